@@ -1,0 +1,1 @@
+"""Feature-centric recommendation: recommend brand-new items, and say exactly why."""

@@ -1,0 +1,1 @@
+"""Users' files and tables in; ids, features and integer arrays out."""

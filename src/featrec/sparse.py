@@ -1,0 +1,134 @@
+"""The array types that every layer shares."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.float32]
+Ints = NDArray[np.int32]
+Offsets = NDArray[np.int64]
+Indices = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
+
+
+def floats(values: ArrayLike) -> Floats:
+    """Contiguous, writable float32: any other layout would compile each kernel again."""
+    return np.require(values, np.float32, "CWE")
+
+
+def ints(values: ArrayLike) -> Ints:
+    """Contiguous, writable int32."""
+    return np.require(values, np.int32, "CWE")
+
+
+def offsets(counts: ArrayLike) -> Offsets:
+    """Where each run starts, and the last ends, given the runs' lengths."""
+    lengths = np.asarray(counts)
+    indptr = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=indptr[1:])
+    return indptr
+
+
+class Csr(NamedTuple):
+    """A compressed sparse row matrix with fixed dtypes.
+
+    Unlike SciPy's, it passes straight into a kernel, costs nothing to build, and keeps explicit zeros and NaNs.
+    """
+
+    indptr: Offsets
+    indices: Ints
+    data: Floats
+    width: int
+
+    @classmethod
+    def empty(cls, height: int, width: int) -> Csr:
+        return cls(np.zeros(height + 1, np.int64), np.empty(0, np.int32), np.empty(0, np.float32), width)
+
+    @classmethod
+    def from_scipy(cls, matrix: Any) -> Csr:
+        """Entries come out sorted within each row, with repeats summed."""
+        csr = matrix.tocsr()
+        csr.sum_duplicates()
+        return cls(csr.indptr.astype(np.int64), ints(csr.indices), floats(csr.data), int(csr.shape[1]))
+
+    @classmethod
+    def from_entries(cls, rows: ArrayLike, columns: ArrayLike, values: ArrayLike, shape: tuple[int, int]) -> Csr:
+        """Entries come out sorted within each row, with repeats summed."""
+        from scipy.sparse import coo_array
+
+        return cls.from_scipy(coo_array((floats(values), (ints(rows), ints(columns))), shape=shape))
+
+    @classmethod
+    def stack(cls, blocks: Sequence[Csr]) -> Csr:
+        """The blocks' rows, one block under another."""
+        return cls(
+            offsets(np.concatenate([block.counts for block in blocks])),
+            np.concatenate([block.indices for block in blocks]),
+            np.concatenate([block.data for block in blocks]),
+            max(block.width for block in blocks),
+        )
+
+    def scipy(self) -> Any:
+        """A SciPy array that shares this one's indices and data."""
+        from scipy.sparse import csr_array
+
+        indptr = self.indptr.astype(np.int32) if len(self.indices) < 2**31 else self.indptr
+        return csr_array((self.data, self.indices, indptr), shape=self.shape)
+
+    @property
+    def height(self) -> int:
+        return len(self.indptr) - 1
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.height, self.width
+
+    @property
+    def counts(self) -> Offsets:
+        """The number of entries in each row."""
+        return self.indptr[1:] - self.indptr[:-1]
+
+    @property
+    def rows(self) -> Ints:
+        """The row of each entry."""
+        return np.repeat(np.arange(self.height, dtype=np.int32), self.counts)
+
+    def column_counts(self) -> Offsets:
+        return np.bincount(self.indices, minlength=self.width)
+
+    def row_sums(self) -> Floats:
+        return floats(np.bincount(self.rows, self.data, self.height))
+
+    def with_data(self, data: ArrayLike) -> Csr:
+        return Csr(self.indptr, self.indices, floats(data), self.width)
+
+    def scale_rows(self, factors: ArrayLike) -> Csr:
+        return self.with_data(self.data * np.repeat(floats(factors), self.counts))
+
+    def transpose(self) -> Csr:
+        csc = self.scipy().tocsc()
+        return Csr(csc.indptr.astype(np.int64), ints(csc.indices), floats(csc.data), self.height)
+
+    def span(self, start: int, stop: int) -> Csr:
+        """Rows start to stop, as a view."""
+        first, last = self.indptr[start], self.indptr[stop]
+        return Csr(self.indptr[start : stop + 1] - first, self.indices[first:last], self.data[first:last], self.width)
+
+    def entries_of(self, rows: Indices) -> tuple[Offsets, Offsets]:
+        """The indptr of the chosen rows, and where each of their entries stands in this matrix."""
+        starts = self.indptr[rows]
+        counts = self.indptr[rows + 1] - starts
+        indptr = offsets(counts)
+        return indptr, np.repeat(starts - indptr[:-1], counts) + np.arange(indptr[-1])
+
+    def take(self, rows: Indices) -> Csr:
+        indptr, entries = self.entries_of(rows)
+        return Csr(indptr, self.indices[entries], self.data[entries], self.width)
+
+    def keep(self, entries: Mask) -> Csr:
+        """The same shape, with only the marked entries."""
+        return Csr(offsets(entries)[self.indptr], self.indices[entries], self.data[entries], self.width)
