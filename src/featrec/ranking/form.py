@@ -1,0 +1,236 @@
+"""The one form that every model's score takes, so that lists, predictions and explanations are written once.
+
+    score(i, j) = baseline_i + sum over t of x_jt * (shared_j * u_i . f_t + direct_j * own_it)
+                             + u_i . e_j + sum over k of history_ik * neighbours_kj
+
+The first sum runs over the item's features; the second line is the item *itself*. If the users have an
+`attention` matrix, the score is also divided by 1 + sum over t of x_jt * direct_j * attention_it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from featrec.ranking.products import PANEL, add_product, dense_scores, pack, sampled_dots, sampled_product, sampled_walk
+from featrec.ranking.topk import select
+from featrec.solvers.workers import spans
+from featrec.sparse import Csr, Floats, Indices, Ints, floats, ints
+
+_BLOCK_CELLS = 1 << 19
+_MIN_BLOCK_USERS = 16
+
+
+@dataclass(frozen=True)
+class Users:
+    """The user side of the score, for a block of users."""
+
+    vectors: Floats
+    baselines: Floats
+    own: Csr | None = None
+    """users x features"""
+    history: Csr | None = None
+    """users x items, with exactly the entries of the users' events."""
+    attention: Csr | None = None
+    """users x features"""
+
+    def span(self, start: int, stop: int) -> Users:
+        if stop - start == len(self.vectors):
+            return self
+        parts = (None if part is None else part.span(start, stop) for part in (self.own, self.history, self.attention))
+        return Users(self.vectors[start:stop], self.baselines[start:stop], *parts)
+
+
+@dataclass(frozen=True)
+class Items:
+    """The item side of the score."""
+
+    features: Csr
+    """items x features: x"""
+    vectors: Floats
+    """shared_j * sum over t of x_jt * f_t + e_j"""
+    shared: Floats
+    direct: Floats
+
+    @classmethod
+    def build(
+        cls,
+        features: Csr,
+        feature_vectors: Floats,
+        itself: Floats | None = None,
+        shared: ArrayLike = 1,
+        direct: ArrayLike = 1,
+    ) -> Items:
+        shared, direct = (floats(np.broadcast_to(floats(gain), features.height)) for gain in (shared, direct))
+        vectors = floats(features.scale_rows(shared).scipy() @ feature_vectors)
+        return cls(features, vectors if itself is None else vectors + floats(itself), shared, direct)
+
+    @classmethod
+    def stack(cls, blocks: Sequence[Items]) -> Items:
+        columns = zip(*((block.vectors, block.shared, block.direct) for block in blocks), strict=True)
+        return cls(Csr.stack([block.features for block in blocks]), *map(np.concatenate, columns))
+
+    def __len__(self) -> int:
+        return len(self.vectors)
+
+    def take(self, rows: Indices) -> Items:
+        return Items(self.features.take(rows), self.vectors[rows], self.shared[rows], self.direct[rows])
+
+    def itself(self, feature_vectors: Floats) -> Floats:
+        """e_j, which is exactly zero for an item built without it."""
+        return self.vectors - Items.build(self.features, feature_vectors, shared=self.shared).vectors
+
+    @cached_property
+    def panels(self) -> Floats:
+        return pack(self.vectors)
+
+    @cached_property
+    def postings(self) -> Csr:
+        """features x items: x_jt * direct_j"""
+        return self.features.scale_rows(self.direct).transpose()
+
+    def write_scores(self, users: Users, out: Floats) -> None:
+        """Every term but the neighbours, into the first columns of `out`."""
+        dense_scores(users.vectors, users.baselines, self.panels, out)
+        if users.own is not None:
+            add_product(users.own, self.postings, out)
+        if users.attention is not None:
+            divisor = np.ones_like(out)
+            add_product(users.attention, self.postings, divisor)
+            out /= divisor
+
+
+@dataclass(frozen=True)
+class Contributions:
+    """One score, split up. The values add up to it."""
+
+    baseline: float
+    features: Ints
+    by_feature: Floats
+    itself: float
+    """u_i . e_j"""
+    neighbours: Ints
+    """The items in the user's history that lead to this one."""
+    by_neighbour: Floats
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    """Fitted items, under a patch of corrected and added ones, so that an update never copies the rest."""
+
+    feature_vectors: Floats
+    fitted: Items
+    neighbours: Csr | None = None
+    patch: Items | None = None
+    patch_rows: Ints | None = None
+    """Where each item of the patch stands, ascending. Rows past the fitted items leave no gap."""
+
+    def __len__(self) -> int:
+        return len(self.fitted) if self.patch_rows is None else max(len(self.fitted), int(self.patch_rows[-1]) + 1)
+
+    def patched(self, rows: Indices, items: Items) -> Catalogue:
+        """With these rows replaced or appended."""
+        if not len(rows):
+            return self
+        if self.patch is not None and self.patch_rows is not None:
+            rows, items = np.concatenate([rows, self.patch_rows]), Items.stack([items, self.patch])
+        rows, newest = np.unique(rows, return_index=True)
+        return replace(self, patch=items.take(newest), patch_rows=ints(rows))
+
+    def take(self, rows: Indices) -> Items:
+        if self.patch is None or self.patch_rows is None:
+            return self.fitted.take(rows)
+        places = np.searchsorted(self.patch_rows, rows).clip(max=len(self.patch_rows) - 1)
+        changed = self.patch_rows[places] == rows
+        both = Items.stack([self.fitted.take(rows[~changed]), self.patch.take(places[changed])])
+        return both.take(np.argsort(np.argsort(changed, kind="stable")))
+
+    def covering(self, cells: Csr) -> tuple[Items, Csr]:
+        """Plain items that include the columns of `cells`, and `cells` renumbered to match."""
+        if self.patch_rows is None or not np.isin(cells.indices, self.patch_rows).any():
+            return self.fitted, cells
+        rows, columns = np.unique(cells.indices, return_inverse=True)
+        return self.take(rows), Csr(cells.indptr, ints(columns), cells.data, len(rows))
+
+    def scores(self, users: Users) -> Floats:
+        """users x items. For many users, call `top_k` or `pair_scores`."""
+        return self._padded_scores(users, _buffer(len(users.vectors), len(self)))[:, : len(self)]
+
+    def _padded_scores(self, users: Users, out: Floats) -> Floats:
+        self.fitted.write_scores(users, out)
+        if self.patch is not None:
+            changed = _buffer(len(out), len(self.patch))
+            self.patch.write_scores(users, changed)
+            out[:, self.patch_rows] = changed[:, : len(self.patch)]
+        if users.history is not None and self.neighbours is not None:
+            add_product(users.history, self.neighbours, out)
+        return out
+
+    def top_k(self, users: Users, k: int, excluded: Csr, offsets: Floats | None = None) -> tuple[Ints, Floats]:
+        """Each user's best items and their scores, as two users x k arrays; a short list ends in item -1.
+
+        `excluded` is users x items. `offsets` are added to every user's scores, and -inf removes an item.
+        """
+        height, size = len(users.vectors), len(self)
+        items, scores = np.empty((height, min(k, size)), np.int32), np.empty((height, min(k, size)), np.float32)
+        block = max(_BLOCK_CELLS // max(size, 1) // 4 * 4, _MIN_BLOCK_USERS)
+        buffer = _buffer(min(block, height), size)
+        for start, stop in spans(height if items.size else 0, block):
+            out = self._padded_scores(users.span(start, stop), buffer[: stop - start])
+            if offsets is not None:
+                out[:, :size] += offsets
+            select(out, size, excluded.span(start, stop), items[start:stop], scores[start:stop])
+        return items, scores
+
+    def pair_scores(self, users: Users, cells: Csr) -> Floats:
+        """The score at each entry of a users x items matrix."""
+        items, local = self.covering(cells)
+        scores = sampled_dots(local, users.vectors, items.vectors) + np.repeat(users.baselines, cells.counts)
+        if users.own is not None:
+            scores += sampled_product(users.own, items.features, local) * items.direct[local.indices]
+        if users.attention is not None:
+            scores /= 1 + sampled_product(users.attention, items.features, local) * items.direct[local.indices]
+        if users.history is not None and self.neighbours is not None:
+            scores += sampled_walk(users.history, self.neighbours, cells)
+        return scores
+
+    def tastes(self, user: Users, features: Indices) -> tuple[Floats, Floats]:
+        """One user's u . f_t and own_t for the given features."""
+        return self.feature_vectors[features] @ user.vectors[0], _lookup(user.own, features)
+
+    def explain(self, user: Users, item: int) -> Contributions:
+        """Split one user's score for one item."""
+        one = self.take(np.array([item]))
+        features, x = one.features.indices, one.features.data
+        shared, own = self.tastes(user, features)
+        divisor = 1 + one.direct[0] * (x @ _lookup(user.attention, features))
+        sources, links = np.empty(0, np.int32), np.empty(0, np.float32)
+        if user.history is not None and self.neighbours is not None:
+            history = user.history.keep(user.history.indices < self.neighbours.height)
+            walk = self.neighbours.take(history.indices).scale_rows(history.data)
+            arrives = (walk.indices == item) & (walk.data != 0)
+            sources, links = history.indices[walk.rows[arrives]], walk.data[arrives]
+        return Contributions(
+            baseline=float(user.baselines[0] / divisor),
+            features=features,
+            by_feature=floats(x * (one.shared[0] * shared + one.direct[0] * own) / divisor),
+            itself=float(one.itself(self.feature_vectors)[0] @ user.vectors[0] / divisor),
+            neighbours=sources,
+            by_neighbour=links,
+        )
+
+
+def _buffer(users: int, items: int) -> Floats:
+    """Room for a block of scores. An odd number of panels a row keeps rows from colliding in the cache."""
+    return np.empty((users, (-(-items // PANEL) | 1) * PANEL), np.float32)
+
+
+def _lookup(row: Csr | None, columns: Indices) -> Floats:
+    """The values of a one-row matrix at the given columns."""
+    if row is None:
+        return np.zeros(len(columns), np.float32)
+    return floats(np.bincount(row.indices, row.data, row.width)[columns])

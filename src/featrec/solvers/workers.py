@@ -1,0 +1,145 @@
+"""Threads over fixed blocks of rows.
+
+Kernels are serial and release the GIL. Blocks depend on the data alone, so no result depends on the thread count.
+"""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
+
+from featrec.sparse import Csr, Offsets
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_MIN_BLOCK_COST = 20_000
+_MAX_BLOCKS = 128
+_ROW_COST = 4
+
+
+def available_threads() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class _SerialBlas:
+    """Holds BLAS to one thread while any pool is open; the last to close restores the caller's setting."""
+
+    def __init__(self) -> None:
+        self._reset()
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._reset)
+
+    def _reset(self) -> None:
+        self._lock = threading.Lock()
+        self._holders = 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._holders:
+                self._limits = threadpool_limits(1, user_api="blas")
+            self._holders += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._holders -= 1
+            if not self._holders:
+                self._limits.restore_original_limits()
+
+
+_serial_blas = _SerialBlas()
+
+
+@dataclass(frozen=True)
+class Workers:
+    """Runs tasks on a pool, or in the calling thread if there is none."""
+
+    pool: ThreadPoolExecutor | None = None
+
+    @classmethod
+    @contextmanager
+    def start(cls, threads: int | None = None) -> Iterator[Workers]:
+        """A pool that lasts for one job, so that a fork never inherits dead threads."""
+        threads = threads or available_threads()
+        with _serial_blas, ThreadPoolExecutor(threads, "featrec") as pool:
+            yield cls(pool if threads > 1 else None)
+
+    def map(self, task: Callable[[T], R], inputs: Iterable[T]) -> list[R]:
+        """Results in input order. A task must not call `map` on the same pool."""
+        inputs = list(inputs)
+        return list(self.pool.map(task, inputs) if self.pool and len(inputs) > 1 else map(task, inputs))
+
+
+SERIAL = Workers()
+
+
+def spans(length: int, size: int) -> list[tuple[int, int]]:
+    """Cut range(length) into runs of at most `size`."""
+    return [(start, min(start + size, length)) for start in range(0, length, size)]
+
+
+def balanced_spans(indptr: Offsets) -> list[tuple[int, int]]:
+    """Cut a sparse matrix's rows into runs of about equal work."""
+    height = len(indptr) - 1
+    total = int(indptr[-1]) + _ROW_COST * height
+    blocks = min(total // _MIN_BLOCK_COST, _MAX_BLOCKS) // 2 * 2
+    if blocks < 2:
+        return [(0, height)]
+    cost = indptr + _ROW_COST * np.arange(height + 1)
+    return list(pairwise(np.unique(np.searchsorted(cost, np.linspace(0, total, blocks + 1))).tolist()))
+
+
+class Rows(Protocol):
+    """A sparse matrix that training reads a block of rows at a time, in this process or on a cluster."""
+
+    @property
+    def shape(self) -> tuple[int, int]: ...
+
+    @property
+    def counts(self) -> Offsets: ...
+
+    def apply(
+        self, kernel: Callable[..., R], shared: tuple[Any, ...] = (), state: tuple[NDArray[Any], ...] = ()
+    ) -> list[R]:
+        """Call `kernel(block, *shared, *state)` on each block, and return its results in row order.
+
+        `shared` is read-only. Each array in `state` has one row per matrix row; the kernel gets the block's
+        slice and may change it in place. `kernel` must be a module-level function.
+        """
+        ...
+
+
+@dataclass(frozen=True)
+class LocalRows:
+    """`Rows` in memory, on a thread pool."""
+
+    matrix: Csr
+    workers: Workers = SERIAL
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.matrix.shape
+
+    @cached_property
+    def counts(self) -> Offsets:
+        return self.matrix.counts
+
+    @cached_property
+    def _blocks(self) -> list[tuple[slice, Csr]]:
+        return [(slice(*span), self.matrix.span(*span)) for span in balanced_spans(self.matrix.indptr)]
+
+    def apply(
+        self, kernel: Callable[..., R], shared: tuple[Any, ...] = (), state: tuple[NDArray[Any], ...] = ()
+    ) -> list[R]:
+        return self.workers.map(lambda b: kernel(b[1], *shared, *(array[b[0]] for array in state)), self._blocks)
