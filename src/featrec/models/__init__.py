@@ -1,0 +1,36 @@
+"""Settings in, immutable fitted state out. Models see integer arrays only.
+
+A model is a module with a frozen dataclass `Settings` and `fit(data, settings, run) -> Model`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+from featrec.errors import InputError
+from featrec.models.settings import parse_settings
+
+if TYPE_CHECKING:
+    from featrec.interactions import Interactions
+    from featrec.models.base import Model, Run
+
+NAMES = ("fcr", "fcr-a", "fcr-u", "fcr-r", "pmf", "ctr", "fm", "rlfm", "sim", "mean", "bias", "popular", "content")
+
+
+def module(name: str) -> ModuleType:
+    """Import a model on demand: some bring heavy libraries with them."""
+    if name not in NAMES:
+        raise InputError(f"there is no model {name!r}; choose from {', '.join(NAMES)}")
+    return import_module(f"{__name__}.{name.replace('-', '_')}")
+
+
+def settings_for(name: str, given: Mapping[str, Any]) -> Any:
+    return parse_settings(module(name).Settings, given, name)
+
+
+def fit_model(name: str, data: Interactions, settings: Mapping[str, Any], run: Run) -> Model:
+    model: Model = module(name).fit(data, settings_for(name, settings), run)
+    return model

@@ -1,0 +1,112 @@
+"""What every model is: one or two heads in the additive form, and how they were fitted."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from featrec.interactions import Histories
+from featrec.progress import Progress, silent
+from featrec.ranking.form import Catalogue, Items, Users
+from featrec.solvers.workers import SERIAL, Workers
+from featrec.sparse import Csr, Floats, Indices
+
+
+@dataclass(frozen=True)
+class Run:
+    """What a fit needs besides data and settings. Only `seed` may change the result."""
+
+    seed: int = 0
+    workers: Workers = SERIAL
+    progress: Progress = silent
+
+
+@dataclass(frozen=True)
+class Audience:
+    """The events on some items, with the fitted side of the users who made them."""
+
+    events: Csr
+    """items x these users: event weights."""
+    ratings: Floats | None
+    """One for each entry of `events`, NaN where there is none."""
+    vectors: Floats
+    baselines: Floats
+
+
+@dataclass(frozen=True, kw_only=True)
+class Head:
+    """One question, ranking or rating, answered in the form of `featrec.ranking.form`.
+
+    A model subclasses it with the state that it needs to place new users and items. Fields hold only what the
+    model file can store: numbers, strings, None, tuples, arrays, `Csr`, and frozen dataclasses of these.
+    """
+
+    kind: ClassVar[str]
+    """The subclass's name in model files."""
+    per_user: ClassVar[tuple[str, ...]] = ("user_vectors", "user_baselines")
+    """The fields with one row per fitted user: all that must go when a user is erased."""
+
+    user_vectors: Floats
+    user_baselines: Floats
+    feature_vectors: Floats
+    items: Items
+    neighbours: Csr | None = None
+
+    def fold_users(self, histories: Histories, items: Items) -> tuple[Floats, Floats]:
+        """The vectors and baselines of users, from their histories (which may be empty) over `items`."""
+        raise NotImplementedError
+
+    def fold_items(self, features: Csr, itself: Items | None = None, audience: Audience | None = None) -> Items:
+        """Place items from their raw feature weights, as in `Interactions.features`.
+
+        `itself` holds the same items as fitted, when only their features were corrected: their own part stays.
+        `audience` holds the events on items that were not fitted; a model may learn their own part from it.
+        """
+        raise NotImplementedError
+
+    def add_evidence(self, users: Users, histories: Histories, items: Items) -> Users:
+        """Fill in the users' sparse parts, which are derived from their histories on demand and never stored."""
+        return users
+
+    def users(self, histories: Histories, catalogue: Catalogue, fitted: Indices | None = None) -> Users:
+        """Users ready to be scored. `fitted` gives their rows if their histories are still as fitted."""
+        items, columns = catalogue.covering(histories.events)
+        local = histories if columns is histories.events else replace(histories, events=columns)
+        if fitted is None:
+            vectors, baselines = self.fold_users(local, items)
+        else:
+            vectors, baselines = self.user_vectors[fitted], self.user_baselines[fitted]
+        users = self.add_evidence(Users(vectors, baselines), local, items)
+        if users.history is None or local is histories:
+            return users
+        return replace(users, history=histories.events.with_data(users.history.data))
+
+    def catalogue(self) -> Catalogue:
+        """The fitted items, ready to be scored. Keep it: it holds their search index."""
+        return Catalogue(self.feature_vectors, self.items, self.neighbours)
+
+    def importance(self) -> Floats:
+        """How representative each feature is: the typical size of its contribution, summed over its items."""
+        features = self.items.features
+        moments = self.user_vectors.T @ self.user_vectors / max(len(self.user_vectors), 1)
+        taste = np.sqrt(np.maximum(((self.feature_vectors @ moments) * self.feature_vectors).sum(axis=1), 0))
+        presence = np.bincount(features.indices, np.abs(features.data), features.width)
+        return np.asarray(taste * presence, np.float32)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Model:
+    """A fitted model. It has one head or both; with one, that head answers both questions."""
+
+    name: str
+    settings: dict[str, Any]
+    """As chosen: passing them back in gives this model again."""
+    ranking: Head | None = None
+    rating: Head | None = None
+    validation: dict[str, float] = field(default_factory=dict)
+    """Named figures measured on events held out from the training data."""
+    notes: tuple[str, ...] = ()
+    """Sentences for the fit report."""
+    warnings: tuple[str, ...] = ()

@@ -1,0 +1,18 @@
+"""How much each feature says about each item, before anything is learned."""
+
+import numpy as np
+
+from featrec.sparse import Csr, Floats, Mask, floats
+
+
+def inverse_frequency(features: Csr, known: Mask) -> Floats:
+    """Smoothed IDF, counted over the `known` items alone, so that later items never change the weights."""
+    counts = features.keep(np.repeat(known, features.counts)).column_counts()
+    return floats(np.log((known.sum() + 1) / (counts + 0.5)))
+
+
+def weigh(features: Csr, weights: Floats) -> Csr:
+    """x_jt: log count times the feature's weight, scaled to unit length for each item."""
+    x = features.with_data(np.log1p(features.data) * weights[features.indices])
+    x = x.keep(x.data > 0)
+    return x.scale_rows(np.maximum(x.with_data(x.data**2).row_sums(), 1e-30) ** -0.5)
