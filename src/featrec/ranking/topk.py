@@ -11,8 +11,8 @@ from featrec.sparse import Csr, Floats, Ints
 def _sink(items: Ints, scores: Floats, size: int, item: int, score: float) -> None:
     """Put an entry in place of the root of a heap that keeps its worst entry on top."""
     at = 0
-    while (child := 2 * at + 1) < size:
-        other = child + 1
+    while 2 * at + 1 < size:
+        child, other = 2 * at + 1, 2 * at + 2
         if other < size and (scores[other], -items[other]) < (scores[child], -items[child]):
             child = other
         if (score, -item) <= (scores[child], -items[child]):
