@@ -1,0 +1,3 @@
+from featrec.cli import main
+
+main()

@@ -1,0 +1,34 @@
+"""The `featrec` command: parse, call the library, print.
+
+A command is a plain function, registered below. Every module here is imported for `--help`, so each imports the
+library, Polars and Rich inside the functions that use them.
+"""
+
+import sys
+from collections.abc import Sequence
+
+import typer
+
+from featrec.cli import fit
+from featrec.cli.failures import plain_failures
+from featrec.cli.parsing import register
+
+app = typer.Typer(
+    help="Recommend items from their features, brand-new ones too, and say exactly why.",
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+
+register(app, fit.fit)
+register(app, fit.inspect)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run one command and exit with its status."""
+    words = sys.argv[1:] if arguments is None else arguments
+    with plain_failures():
+        status = app(words or ["--help"], prog_name="featrec", standalone_mode=False)
+        sys.stdout.flush()
+    sys.exit(status or 0)

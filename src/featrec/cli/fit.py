@@ -1,0 +1,43 @@
+"""`fit` and `inspect`: from exports to a model file."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from featrec import models
+from featrec.cli.options import Seed, Settings, Threads
+from featrec.cli.output import check_output
+from featrec.cli.parsing import assignments
+from featrec.cli.reading import DataOptions
+from featrec.cli.terminal import printable, progress, say
+
+
+def fit(
+    data: DataOptions,
+    output: Annotated[Path, Option("-o", "--output", metavar="MODEL", help="The model file to write.")],
+    model: Annotated[str, Option(metavar="NAME", help=f"One of {', '.join(models.NAMES)}.")] = "fcr",
+    settings: Settings = None,
+    seed: Seed = 0,
+    threads: Threads = None,
+) -> None:
+    """Fit a model to your exports and save it."""
+    import featrec
+
+    check_output(output, *data.paths)
+    given = assignments("--set", settings)
+    models.settings_for(model, given)
+    with progress() as report:
+        dataset = data.read(report)
+        say(*dataset.report.summary())
+        recommender = featrec.fit(dataset, model, seed=seed, threads=threads, progress=report, **given)
+    recommender.save(output)
+    say(*recommender.report, f"Saved {output}")
+
+
+def inspect(data: DataOptions) -> None:
+    """Show how each file and column is read, and what looks wrong."""
+    with progress() as report:
+        dataset = data.read(report)
+    for line in dataset.report.details():
+        print(printable(line))

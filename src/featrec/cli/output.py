@@ -1,0 +1,69 @@
+"""Where results go: the file named by -o, a readable table on a terminal, or CSV in a pipe."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from featrec.cli.terminal import printable
+from featrec.errors import InputError
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+def check_output(path: Path | None, *inputs: Path | None) -> None:
+    """Refuse, before the work starts, a path that cannot be written or that would replace an input."""
+    if path is None:
+        return
+    if path.is_dir():
+        raise InputError(f"cannot write {path}: it is a folder; name a file")
+    if not path.parent.is_dir():
+        raise InputError(f"cannot write {path}: there is no folder {path.parent}")
+    if not os.access(path.parent, os.W_OK | os.X_OK):
+        raise InputError(f"cannot write {path}: the folder {path.parent} is read-only")
+    if path.exists() and any(source and source.exists() and path.samefile(source) for source in inputs):
+        raise InputError(f"cannot write {path}: it is also an input; choose another name")
+
+
+def is_read_on_screen(path: Path | None) -> bool:
+    return path is None and sys.stdout.isatty()
+
+
+def emit(tables: pl.DataFrame | Iterable[pl.DataFrame], path: Path | None = None) -> None:
+    """Write a command's result. Several tables are parts of one, and are written as they come."""
+    import polars as pl
+
+    from featrec.data import write_table
+
+    if is_read_on_screen(path):
+        for table in [tables] if isinstance(tables, pl.DataFrame) else tables:
+            show(table)
+    else:
+        write_table(tables, path or sys.stdout.buffer)
+
+
+def show(table: pl.DataFrame) -> None:
+    """Draw a table on standard output. Its cells are never read as markup."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    drawing = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for name, dtype in table.schema.items():
+        drawing.add_column(Text(printable(name)), justify="right" if dtype.is_numeric() else "left", overflow="fold")
+    for row in table.iter_rows():
+        drawing.add_row(*(Text(_cell(value)) for value in row))
+    Console().print(drawing)
+
+
+def _cell(value: Any) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, list):
+        return ", ".join(map(_cell, value))
+    return f"{value:.4f}" if isinstance(value, float) else printable(str(value))
