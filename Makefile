@@ -1,0 +1,42 @@
+# Needs only Python 3.11 or later: each target installs what it uses into .venv, at the locked versions.
+PYTHON ?= python3
+BIN := .venv/bin
+LOCK := requirements-dev.txt
+
+.PHONY: demo test lint format lock clean
+
+demo: .venv/.core
+	$(BIN)/featrec demo $(ARGS)
+
+test: .venv/.dev
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/.dev
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+# Keeps the pins that still fit pyproject.toml; `make lock ARGS=--upgrade` moves them all.
+lock: | $(BIN)/pip
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv pip compile pyproject.toml --all-extras --group dev --universal --python-version 3.11 \
+		--no-annotate --custom-compile-command "make lock" --quiet -o $(LOCK) $(ARGS)
+
+clean:
+	rm -rf .venv dist .hypothesis .*_cache
+
+.venv/.core: pyproject.toml $(LOCK) | $(BIN)/pip
+	$(BIN)/pip install --quiet -c $(LOCK) -e ".[serve]"
+	touch $@
+
+.venv/.dev: pyproject.toml $(LOCK) | $(BIN)/pip
+	$(BIN)/pip install --quiet -r $(LOCK) -e .
+	touch $@ .venv/.core
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
