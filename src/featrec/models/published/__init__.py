@@ -1,0 +1,1 @@
+"""What the models of Zhang et al. (AAAI 2015) and their baselines share."""

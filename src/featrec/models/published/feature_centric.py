@@ -1,0 +1,81 @@
+"""What `fcr-a`, `fcr-u` and `fcr-r` share: everything up to the predicted feature ratings p_it = u_i . f_t."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from featrec.interactions import Histories, Interactions
+from featrec.models.base import Audience, Head, Run
+from featrec.models.published.collaborative import Settings, factorize
+from featrec.models.published.common import average, or_else
+from featrec.ranking.form import Items
+from featrec.solvers.explicit import Cells, solve
+from featrec.sparse import Csr, Floats, Mask
+
+
+@dataclass(frozen=True)
+class Tastes:
+    """The outcome of collaborative filtering on feature ratings."""
+
+    feature_vectors: Floats
+    known: Mask
+    """The features that have a rating. The others have no p_it, and are left out of every B_j."""
+    typical_user: Floats
+    """Stands in for a user with no feature rating."""
+    typical_feature: Floats
+    """Stands in for the features of an item that has no known one."""
+    penalty: float
+
+    @classmethod
+    def learn(cls, data: Interactions, settings: Settings, run: Run) -> tuple[Floats, Tastes]:
+        """The users' vectors, and the rest."""
+        bags = data.histories.feature_ratings(data.features)
+        users, features = factorize(bags, settings, run)
+        active, sizes = bags.counts.counts > 0, np.bincount(bags.counts.indices, bags.counts.data, data.n_features)
+        tastes = cls(features, sizes > 0, average(users, active), average(features, sizes), settings.penalty)
+        return or_else(users, active, tastes.typical_user), tastes
+
+    def bags(self, features: Csr) -> Csr:
+        """B_j, as an items x features matrix of ones."""
+        known = features.keep(self.known[features.indices])
+        return known.with_data(np.ones_like(known.data))
+
+    def fold_users(self, histories: Histories, items: Items) -> Floats:
+        bags = histories.feature_ratings(items.features)
+        vectors = solve(Cells.local(bags.counts, bags.means), self.feature_vectors, self.penalty)
+        return or_else(vectors, bags.counts.keep(self.known[bags.counts.indices]).counts > 0, self.typical_user)
+
+    def averaged(self, features: Csr) -> Items:
+        """Items whose vector is the mean of their features'."""
+        bags = self.bags(features)
+        stand_in = np.outer(bags.counts == 0, self.typical_feature)
+        return Items.build(bags.scale_rows(1 / np.maximum(bags.counts, 1)), self.feature_vectors, stand_in)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Averaging(Head):
+    """score(i, j) = the mean of p_it over B_j."""
+
+    kind = "fcr-a"
+
+    tastes: Tastes
+
+    @classmethod
+    def fit(cls, data: Interactions, settings: Settings, run: Run) -> Self:
+        users, tastes = Tastes.learn(data, settings, run)
+        return cls(
+            user_vectors=users,
+            user_baselines=np.zeros(len(users), np.float32),
+            feature_vectors=tastes.feature_vectors,
+            items=tastes.averaged(data.features),
+            tastes=tastes,
+        )
+
+    def fold_users(self, histories: Histories, items: Items) -> tuple[Floats, Floats]:
+        return self.tastes.fold_users(histories, items), np.zeros(histories.events.height, np.float32)
+
+    def fold_items(self, features: Csr, itself: Items | None = None, audience: Audience | None = None) -> Items:
+        return self.tastes.averaged(features)

@@ -1,0 +1,162 @@
+"""Weighted least squares over the observed cells of a matrix, and alternating least squares on top of it.
+
+    minimize  sum over cells of weight_it * (value_it - u_i . f_t)^2 + penalty * (|U|^2 + |F|^2)
+
+Each row's k x k normal equations are built and solved exactly. Vectors are padded with zeros to whole SIMD lanes.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from featrec.solvers.jit import inline, kernel
+from featrec.solvers.simd import LANES, fma, load, mul, padded, splat, store, zeros
+from featrec.solvers.workers import SERIAL, LocalRows, Rows, Workers
+from featrec.sparse import Csr, Floats, floats
+
+_CHUNK = 64
+# Rounding in float32 can outweigh a small penalty on a long row. This keeps the system positive definite.
+_DIAGONAL_GAIN = np.float32(1 + 2e-6)
+
+
+class Cells(NamedTuple):
+    """Observed cells, as the two matrices that the normal equations need. Both have the same entries."""
+
+    weights: Rows
+    totals: Rows
+    """weight * value"""
+
+    @classmethod
+    def local(cls, weights: Csr, values: Floats, workers: Workers = SERIAL) -> Cells:
+        return cls(LocalRows(weights, workers), LocalRows(weights.with_data(weights.data * values), workers))
+
+    @classmethod
+    def both_ways(cls, weights: Csr, values: Floats, workers: Workers = SERIAL) -> tuple[Cells, Cells]:
+        """By row and by column."""
+        flipped = weights.with_data(values).transpose().data
+        return cls.local(weights, values, workers), cls.local(weights.transpose(), flipped, workers)
+
+
+def pad(vectors: Floats) -> Floats:
+    out = zeros(len(vectors), padded(vectors.shape[1]))
+    out[:, : vectors.shape[1]] = vectors
+    return out
+
+
+@kernel
+def add_rows(block: Csr, other: Floats, out: Floats) -> None:
+    """out += block @ other, for padded vectors."""
+    width = other.shape[1]
+    for i in range(len(out)):
+        for lane in range(0, width, LANES):
+            sums = load(out, i * width + lane)
+            for p in range(block.indptr[i], block.indptr[i + 1]):
+                sums = fma(splat(block.data[p]), load(other, block.indices[p] * width + lane), sums)
+            store(out, i * width + lane, sums)
+
+
+@inline
+def _add_outer_products(weights: Csr, first: int, last: int, other: Floats, factors: int, system: Floats) -> None:
+    """Add weight * f f' for some entries to the upper triangle, four rows by one vector at a time."""
+    width = other.shape[1]
+    for k in range(0, factors, 4):
+        for lane in range(k // LANES * LANES, width, LANES):
+            a = b = c = d = splat(np.float32(0))
+            for p in range(first, last):
+                t, row = np.uint64(weights.indices[p]), np.uint64(k)
+                f = mul(splat(weights.data[p]), load(other, weights.indices[p] * width + lane))
+                a = fma(splat(other[t, row]), f, a)
+                b = fma(splat(other[t, row + np.uint64(1)]), f, b)
+                c = fma(splat(other[t, row + np.uint64(2)]), f, c)
+                d = fma(splat(other[t, row + np.uint64(3)]), f, d)
+            at, one = k * width + lane, splat(np.float32(1))
+            store(system, at, fma(one, a, load(system, at)))
+            store(system, at + width, fma(one, b, load(system, at + width)))
+            store(system, at + 2 * width, fma(one, c, load(system, at + 2 * width)))
+            store(system, at + 3 * width, fma(one, d, load(system, at + 3 * width)))
+
+
+@inline
+def _eliminate(system: Floats, penalties: Floats, x: Floats) -> None:
+    """Add the penalties, and reduce system @ solution = x to upper triangular form."""
+    factors, width = len(penalties), system.shape[1]
+    for k in range(factors):
+        system[k, k] = system[k, k] * _DIAGONAL_GAIN + penalties[k]
+    for k in range(factors):
+        system[k, k] = max(system[k, k], penalties[k])
+        scale = np.float32(-1) / system[k, k]
+        for row in range(k + 1, factors):
+            ratio = scale * system[k, row]
+            x[row] += ratio * x[k]
+            for lane in range(row // LANES * LANES, width, LANES):
+                at = row * width + lane
+                store(system, at, fma(splat(ratio), load(system, k * width + lane), load(system, at)))
+
+
+@kernel
+def _solve_rows(weights: Csr, other: Floats, penalties: Floats, vectors: Floats, noise: Floats) -> None:
+    factors, width = len(penalties), other.shape[1]
+    system = np.empty((width, width), np.float32)
+    for i in range(len(vectors)):
+        x, stop = vectors[i], weights.indptr[i + 1]
+        system[: factors + 3] = 0
+        for first in range(weights.indptr[i], stop, _CHUNK):
+            _add_outer_products(weights, first, min(first + _CHUNK, stop), other, factors, system)
+        _eliminate(system, penalties, x)
+        for k in range(noise.shape[1]):
+            x[k] += np.sqrt(system[k, k]) * noise[i, k]
+        for k in range(factors - 1, -1, -1):
+            x[k] /= system[k, k]
+            for row in range(k):
+                x[row] -= system[row, k] * x[k]
+
+
+def solve(
+    cells: Cells, other: Floats, penalty: float | Floats, prior: Floats | None = None, noise: Floats | None = None
+) -> Floats:
+    """Each row's argmin over u of sum_t weight_t * (value_t - u . other_t)^2 + sum_k penalty_k * (u - prior)_k^2.
+
+    With standard normal `noise` (rows x factors), it is a draw from the Gaussian whose energy is half of that sum.
+    """
+    height, factors = cells.weights.shape[0], other.shape[1]
+    penalties, other = floats(np.broadcast_to(floats(penalty), factors)), pad(other)
+    vectors = zeros(height, other.shape[1]) if prior is None else pad(prior * penalties)
+    cells.totals.apply(add_rows, (other,), (vectors,))
+    noise = np.empty((height, 0), np.float32) if noise is None else floats(noise)
+    cells.weights.apply(_solve_rows, (other, penalties), (vectors, noise))
+    return floats(vectors[:, :factors])
+
+
+def multiply(rows: Rows, other: Floats) -> Floats:
+    """rows @ other"""
+    out = zeros(rows.shape[0], padded(other.shape[1]))
+    rows.apply(add_rows, (pad(other),), (out,))
+    return out[:, : other.shape[1]]
+
+
+def spectral_start(by_row: Cells, by_column: Cells, factors: int, seed: int) -> Floats:
+    """Column vectors to start from: a randomized SVD of the totals, zero where nothing is observed.
+
+    Unlike random vectors, these make up no link between columns that no row connects.
+    """
+    basis = np.random.default_rng(seed).standard_normal((by_row.totals.shape[1], factors), np.float32)
+    for _ in range(2):
+        product = multiply(by_column.totals, multiply(by_row.totals, basis)).astype(np.float64)
+        squares, rotation = np.linalg.eigh(product.T @ product)
+        squares = np.maximum(squares, 1e-10 * squares.max() + 1e-300)
+        basis = floats(product @ (rotation / np.sqrt(squares)))
+    return floats(basis * (squares / squares.max()) ** 0.125)
+
+
+def alternate(
+    by_row: Cells, by_column: Cells, start: Floats, penalty: float, epochs: int, on_epoch: Callable[[int], None]
+) -> tuple[Floats, Floats]:
+    """Row and column vectors. The rows are solved last, so they are what `solve` gives for the columns."""
+    columns = start
+    for epoch in range(epochs):
+        columns = solve(by_column, solve(by_row, columns, penalty), penalty)
+        on_epoch(epoch + 1)
+    return solve(by_row, columns, penalty), columns
