@@ -19,7 +19,7 @@ from featrec.sparse import Csr, Floats, Mask
 
 @dataclass(frozen=True)
 class Settings(collaborative.Settings):
-    cost: Penalty = 0.01
+    cost: Penalty = 0.003
     """The paper's C."""
     epsilon: Weight = 0.1
     drop: Share = 0.0

@@ -20,6 +20,8 @@ from featrec.sparse import Csr, Floats, floats
 _CHUNK = 64
 # Rounding in float32 can outweigh a small penalty on a long row. This keeps the system positive definite.
 _DIAGONAL_GAIN = np.float32(1 + 2e-6)
+# Unused factors decay geometrically, and would reach the subnormal numbers, on which arithmetic is very slow.
+_NEGLIGIBLE = np.float32(1e-12)
 
 
 class Cells(NamedTuple):
@@ -109,7 +111,7 @@ def _solve_rows(weights: Csr, other: Floats, penalties: Floats, vectors: Floats,
         for k in range(noise.shape[1]):
             x[k] += np.sqrt(system[k, k]) * noise[i, k]
         for k in range(factors - 1, -1, -1):
-            x[k] /= system[k, k]
+            x[k] = x[k] / system[k, k] if abs(x[k]) > _NEGLIGIBLE * system[k, k] else 0
             for row in range(k):
                 x[row] -= system[row, k] * x[k]
 

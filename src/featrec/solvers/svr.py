@@ -91,7 +91,7 @@ def _column_moments(ratings: Csr, bags: Csr, features: Floats, users: Floats) ->
             moments[0, -1] += rating * rating
             for q in range(bags.indptr[j], bags.indptr[j + 1]):
                 t = bags.indices[q]
-                x = _dot(users, i, features, t)
+                x = np.float64(_dot(users, i, features, t))
                 moments[0, t] += x * x
                 moments[1, t] += x * rating
     return moments
