@@ -8,7 +8,7 @@ import numpy as np
 from featrec.interactions import Histories, Interactions
 from featrec.models.base import Audience, Head, Model, Run
 from featrec.models.published import collaborative
-from featrec.models.published.common import average, or_else, warnings_for
+from featrec.models.published.common import average, narrowed, or_else, warnings_for
 from featrec.models.published.feature_centric import Tastes
 from featrec.models.settings import Penalty, Share, Weight
 from featrec.ranking.form import Items
@@ -39,10 +39,9 @@ class Regression(Head):
     typical_bias: float
 
     def fold_users(self, histories: Histories, items: Items) -> tuple[Floats, Floats]:
-        ratings, vectors = histories.rating_matrix(), self.tastes.fold_users(histories, items)
-        rated, columns = np.unique(ratings.indices, return_inverse=True)
-        local = LocalRows(ratings._replace(indices=columns.astype(np.int32), width=len(rated)))
-        biases = solve_biases(local, vectors, items.vectors[rated], self.epsilon)
+        vectors = self.tastes.fold_users(histories, items)
+        ratings, rated = narrowed(histories.rating_matrix())
+        biases = solve_biases(LocalRows(ratings), vectors, items.vectors[rated], self.epsilon)
         return vectors, or_else(biases, ratings.counts > 0, self.typical_bias)
 
     def fold_items(self, features: Csr, itself: Items | None = None, audience: Audience | None = None) -> Items:

@@ -8,6 +8,7 @@ Each row's k x k normal equations are built and solved exactly. Vectors are padd
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -40,6 +41,15 @@ class Cells(NamedTuple):
         """By row and by column."""
         flipped = weights.with_data(values).transpose().data
         return cls.local(weights, values, workers), cls.local(weights.transpose(), flipped, workers)
+
+
+@dataclass(frozen=True)
+class Penalties:
+    """On the square of each factor: one number for all, or one each."""
+
+    fixed: float | Floats = 1e-9
+    """Positive, so that a row with no cell has a solution."""
+    per_cell: float | Floats = 0.0
 
 
 def pad(vectors: Floats) -> Floats:
@@ -99,14 +109,16 @@ def _eliminate(system: Floats, penalties: Floats, x: Floats) -> None:
 
 
 @kernel
-def _solve_rows(weights: Csr, other: Floats, penalties: Floats, vectors: Floats, noise: Floats) -> None:
-    factors, width = len(penalties), other.shape[1]
-    system = np.empty((width, width), np.float32)
+def _solve_rows(weights: Csr, other: Floats, fixed: Floats, per_cell: Floats, vectors: Floats, noise: Floats) -> None:
+    factors, width = len(fixed), other.shape[1]
+    system, penalties = np.empty((width, width), np.float32), np.empty(factors, np.float32)
     for i in range(len(vectors)):
         x, stop = vectors[i], weights.indptr[i + 1]
         system[: factors + 3] = 0
         for first in range(weights.indptr[i], stop, _CHUNK):
             _add_outer_products(weights, first, min(first + _CHUNK, stop), other, factors, system)
+        for k in range(factors):
+            penalties[k] = fixed[k] + (stop - weights.indptr[i]) * per_cell[k]
         _eliminate(system, penalties, x)
         for k in range(noise.shape[1]):
             x[k] += np.sqrt(system[k, k]) * noise[i, k]
@@ -117,18 +129,21 @@ def _solve_rows(weights: Csr, other: Floats, penalties: Floats, vectors: Floats,
 
 
 def solve(
-    cells: Cells, other: Floats, penalty: float | Floats, prior: Floats | None = None, noise: Floats | None = None
+    cells: Cells, other: Floats, penalty: Penalties, prior: Floats | None = None, noise: Floats | None = None
 ) -> Floats:
-    """Each row's argmin over u of sum_t weight_t * (value_t - u . other_t)^2 + sum_k penalty_k * (u - prior)_k^2.
+    """Each row's argmin over u of
+
+        sum over its cells of (weight * (value - u . other_t)^2 + per_cell . u^2) + fixed . (u - prior)^2
 
     With standard normal `noise` (rows x factors), it is a draw from the Gaussian whose energy is half of that sum.
     """
     height, factors = cells.weights.shape[0], other.shape[1]
-    penalties, other = floats(np.broadcast_to(floats(penalty), factors)), pad(other)
-    vectors = zeros(height, other.shape[1]) if prior is None else pad(prior * penalties)
+    fixed, per_cell = (np.full(factors, part, np.float32) for part in (penalty.fixed, penalty.per_cell))
+    vectors = zeros(height, padded(factors)) if prior is None else pad(prior * fixed)
+    other = pad(other)
     cells.totals.apply(add_rows, (other,), (vectors,))
     noise = np.empty((height, 0), np.float32) if noise is None else floats(noise)
-    cells.weights.apply(_solve_rows, (other, penalties), (vectors, noise))
+    cells.weights.apply(_solve_rows, (other, fixed, per_cell), (vectors, noise))
     return floats(vectors[:, :factors])
 
 
@@ -154,7 +169,7 @@ def spectral_start(by_row: Cells, by_column: Cells, factors: int, seed: int) -> 
 
 
 def alternate(
-    by_row: Cells, by_column: Cells, start: Floats, penalty: float, epochs: int, on_epoch: Callable[[int], None]
+    by_row: Cells, by_column: Cells, start: Floats, penalty: Penalties, epochs: int, on_epoch: Callable[[int], None]
 ) -> tuple[Floats, Floats]:
     """Row and column vectors. The rows are solved last, so they are what `solve` gives for the columns."""
     columns = start

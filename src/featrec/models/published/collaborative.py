@@ -12,7 +12,7 @@ from featrec.errors import InputError
 from featrec.interactions import FeatureRatings
 from featrec.models.base import Run
 from featrec.models.settings import Between, Count, Factors, Penalty
-from featrec.solvers.explicit import Cells, alternate, spectral_start
+from featrec.solvers.explicit import Cells, Penalties, alternate, spectral_start
 from featrec.solvers.sgd import descend
 from featrec.sparse import Floats, floats
 
@@ -61,7 +61,9 @@ def factorize(bags: FeatureRatings, settings: Settings, run: Run) -> tuple[Float
 def by_als(by_user: Cells, by_feature: Cells, settings: Settings, run: Run) -> tuple[Floats, Floats]:
     epochs = settings.epochs or _ALS_EPOCHS
     start = spectral_start(by_user, by_feature, settings.factors, run.seed)
-    return alternate(by_user, by_feature, start, settings.penalty, epochs, lambda n: run.progress(_STAGE, n, epochs))
+    return alternate(
+        by_user, by_feature, start, Penalties(settings.penalty), epochs, lambda n: run.progress(_STAGE, n, epochs)
+    )
 
 
 def _by_sgd(bags: FeatureRatings, settings: Settings, run: Run) -> tuple[Floats, Floats]:

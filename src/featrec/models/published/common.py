@@ -1,12 +1,13 @@
 """Choices that hold for every published model."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from featrec.interactions import Interactions
-from featrec.sparse import Floats, Mask, floats
+from featrec.sparse import Csr, Floats, Ints, Mask, floats, ints
 
 
-def average(vectors: Floats, weights: np.typing.ArrayLike) -> Floats:
+def average(vectors: Floats, weights: ArrayLike) -> Floats:
     """The weighted mean row, or zeros if no row has any weight."""
     shares = np.asarray(weights, np.float64)
     return floats(shares @ vectors / max(shares.sum(), 1e-300))
@@ -17,6 +18,12 @@ def or_else(vectors: Floats, known: Mask, fallback: Floats | float) -> Floats:
     out = vectors.copy()
     out[~known] = fallback
     return out
+
+
+def narrowed(cells: Csr) -> tuple[Csr, Ints]:
+    """Without its empty columns, and the columns that are left: a fold-in then costs only what it touches."""
+    used, columns = np.unique(cells.indices, return_inverse=True)
+    return Csr(cells.indptr, ints(columns), cells.data, len(used)), used
 
 
 def warnings_for(name: str, data: Interactions) -> tuple[str, ...]:

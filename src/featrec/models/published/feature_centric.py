@@ -7,13 +7,25 @@ from typing import Self
 
 import numpy as np
 
-from featrec.interactions import Histories, Interactions
+from featrec.interactions import FeatureRatings, Histories, Interactions
 from featrec.models.base import Audience, Head, Run
 from featrec.models.published.collaborative import Settings, factorize
-from featrec.models.published.common import average, or_else
+from featrec.models.published.common import average, narrowed, or_else
 from featrec.ranking.form import Items
-from featrec.solvers.explicit import Cells, solve
+from featrec.solvers.explicit import Cells, Penalties, solve
+from featrec.solvers.workers import Workers, balanced_spans
 from featrec.sparse import Csr, Floats, Mask
+
+
+def _feature_ratings(data: Interactions, workers: Workers) -> FeatureRatings:
+    """A block of users at a time: before they are merged into bags, the values far outnumber the ratings."""
+    histories, features = data.histories, data.features
+    blocks = workers.map(
+        lambda span: histories.span(*span).feature_ratings(features), balanced_spans(histories.events.indptr)
+    )
+    return FeatureRatings(
+        Csr.stack([block.counts for block in blocks]), np.concatenate([block.means for block in blocks])
+    )
 
 
 @dataclass(frozen=True)
@@ -32,7 +44,7 @@ class Tastes:
     @classmethod
     def learn(cls, data: Interactions, settings: Settings, run: Run) -> tuple[Floats, Tastes]:
         """The users' vectors, and the rest."""
-        bags = data.histories.feature_ratings(data.features)
+        bags = _feature_ratings(data, run.workers)
         users, features = factorize(bags, settings, run)
         active, sizes = bags.counts.counts > 0, np.bincount(bags.counts.indices, bags.counts.data, data.n_features)
         tastes = cls(features, sizes > 0, average(users, active), average(features, sizes), settings.penalty)
@@ -45,8 +57,9 @@ class Tastes:
 
     def fold_users(self, histories: Histories, items: Items) -> Floats:
         bags = histories.feature_ratings(items.features)
-        vectors = solve(Cells.local(bags.counts, bags.means), self.feature_vectors, self.penalty)
-        return or_else(vectors, bags.counts.keep(self.known[bags.counts.indices]).counts > 0, self.typical_user)
+        counts, used = narrowed(bags.counts)
+        vectors = solve(Cells.local(counts, bags.means), self.feature_vectors[used], Penalties(self.penalty))
+        return or_else(vectors, counts.keep(self.known[bags.counts.indices]).counts > 0, self.typical_user)
 
     def averaged(self, features: Csr) -> Items:
         """Items whose vector is the mean of their features'."""

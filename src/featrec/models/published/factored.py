@@ -1,0 +1,40 @@
+"""What `pmf` and `ctr` share: score(i, j) = u_i . v_j, with a free vector for each user and each item."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from featrec.interactions import Histories
+from featrec.models.base import Audience, Head
+from featrec.models.published.common import narrowed, or_else
+from featrec.ranking.form import Items
+from featrec.solvers.explicit import Cells, Penalties, solve
+from featrec.sparse import Csr, Floats
+
+
+@dataclass(frozen=True, kw_only=True)
+class Factored(Head):
+    on_users: Penalties
+    on_items: Penalties
+    typical_user: Floats
+    """Stands in for a user with no rating."""
+
+    def fold_users(self, histories: Histories, items: Items) -> tuple[Floats, Floats]:
+        ratings = histories.rating_matrix()
+        vectors = fold(ratings, items.vectors, self.on_users)
+        return or_else(vectors, ratings.counts > 0, self.typical_user), np.zeros(len(vectors), np.float32)
+
+
+def once_each(ratings: Csr) -> tuple[Csr, Floats]:
+    """The weights and values of `Cells` in which every rating counts once."""
+    return ratings.with_data(np.ones_like(ratings.data)), ratings.data
+
+
+def fold(ratings: Csr, other: Floats, penalty: Penalties, prior: Floats | None = None) -> Floats:
+    """Each row's ridge regression on the vectors of the columns that it rated."""
+    ratings, used = narrowed(ratings)
+    return solve(Cells.local(*once_each(ratings)), other[used], penalty, prior)
+
+
+def audience_ratings(audience: Audience) -> Csr:
+    return Histories(audience.events, audience.ratings).rating_matrix()
