@@ -1,0 +1,139 @@
+"""Tables of items: long ones with a row for each feature, and wide ones with a column for each field."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import polars as pl
+
+from featrec.data import headers, limits
+from featrec.data.ids import id_texts
+from featrec.data.inference import field_name, infer_decade, infer_rule
+from featrec.data.numbers import parse_numbers, read_numbers
+from featrec.data.options import Options
+from featrec.data.roles import KINDS, Roles
+from featrec.data.rules import Rule
+from featrec.data.sources import MATRIX
+from featrec.data.table import quoted
+from featrec.data.vocabulary import feature_keys
+
+FEATURES = pl.Schema({"item": pl.String, "feature": pl.String, "weight": pl.Float32})
+ITEMS = pl.Schema({"item": pl.String, "title": pl.String})
+
+
+class Catalogue(NamedTuple):
+    features: pl.DataFrame
+    """item, feature, weight."""
+    items: pl.DataFrame
+    """item, title (or null): every item that the table names, once, even if it has no feature."""
+
+
+def combine(parts: Sequence[Catalogue]) -> Catalogue:
+    """A feature that is listed twice keeps its larger weight, and an item the first title that it was given."""
+    features = pl.concat([FEATURES.to_frame(), *(part.features for part in parts)])
+    items = pl.concat([ITEMS.to_frame(), *(part.items for part in parts)])
+    key = feature_keys(features["feature"]).alias("key")
+    features = features.with_columns(key).sort("weight", "feature", descending=[True, False])
+    return Catalogue(
+        features.unique(["item", "key"], keep="first", maintain_order=True).drop("key"),
+        items.group_by("item", maintain_order=True).agg(pl.col("title").first(ignore_nulls=True)),
+    )
+
+
+def read_catalogue(
+    roles: Roles, options: Options, known: Mapping[str, Rule], item_names: Sequence[str]
+) -> tuple[Catalogue, dict[str, Rule]]:
+    """The table's items, and the rule for each of its columns by plain name. A rule that is `known` is used again."""
+    table = roles.table
+    item = roles.item(item_names)
+    items = id_texts(table.ids(item))
+    for column in table.frame.columns:
+        table.limit(column, limits.CELL_BYTES)
+    title = _find_title(roles, item_names)
+    titles = pl.lit(None, pl.String) if title is None else id_texts(table.frame[title])
+    listed = items.to_frame("item").with_columns(title=titles).group_by("item", maintain_order=True).min()
+
+    rules: dict[str, Rule] = {}
+    parts = [FEATURES.to_frame()]
+    if feature := _find_feature(roles, items):
+        parts.append(_long(roles, options, feature, items))
+    elif title is not None and title not in (roles.stated("text") or ()):
+        decade = known.get(headers.plain(title)) or infer_decade(table, title)
+        if decade:
+            rules[title] = decade
+    kinds = {column: kind for kind in KINDS for column in roles.stated(kind) or ()}
+    for column in dict.fromkeys([*roles.rest(), *kinds]):
+        if feature and column not in kinds:
+            roles.claim("ignore", [column], "left out")
+        elif headers.plain(column) in options.names:
+            table = replace(table, frame=table.frame.with_columns(options.named(table, column)))
+            rules[column] = Rule("category", field_name(headers.stem(column)))
+        else:
+            rules[column] = known.get(headers.plain(column)) or infer_rule(table, column, kinds.get(column))
+
+    for column, rule in rules.items():
+        roles.uses[column] = ("title; " if column == title else "") + rule.describe()
+        if rule.kind != "ignore":
+            found = rule.apply(table, column)
+            too_long = found.filter(pl.col("feature").str.len_bytes() > limits.NAME_BYTES)
+            if len(too_long):
+                problem = f"a value is longer than the limit of {limits.NAME_BYTES:,} bytes; read the column as text"
+                raise table.error(too_long["row"][0], column, problem)
+            parts.append(found.select(pl.lit(items).gather("row").alias("item"), "feature", "weight"))
+    features = pl.concat(parts)
+    if len(features) > limits.FEATURES_PER_ITEM:
+        busiest, count = features["item"].value_counts().top_k(1, by="count").row(0)
+        if count > limits.FEATURES_PER_ITEM:
+            limit = f"more than the limit of {limits.FEATURES_PER_ITEM:,}"
+            raise table.fault(f"the item {quoted(busiest)} has {count:,} features, {limit}")
+    return Catalogue(features, listed), {headers.plain(column): rule for column, rule in rules.items()}
+
+
+def _find_title(roles: Roles, item_names: Sequence[str]) -> str | None:
+    """`artist_name` is the title where the items are artists, but a feature where they are tracks."""
+    stems = {"item", *map(headers.stem, [*item_names, *roles.found["item"]])}
+    own = {stem + ending for stem in stems for ending in ("title", "name")}
+    if roles.stated("title") is None:  # A title may be read as text as well.
+        as_text = [column for column in roles.stated("text") or () if headers.plain(column) in {"title", "name", *own}]
+        if as_text:
+            roles.claim("title", as_text[:1])
+            return as_text[0]
+    default = None
+    if not roles.table.header and len(roles.free()) > 1:  # As in MovieLens: id, title, genres.
+        second = roles.table.frame[roles.free()[0]]
+        if second.dtype == pl.String and second.n_unique() > 0.9 * len(second) and second.str.contains(" ").any():
+            default = second.name
+    return roles.find("title", [{"title"}, own, {"name"}], default)
+
+
+def _find_feature(roles: Roles, items: pl.Series) -> str | None:
+    """The column of features, if the table is long."""
+    table = roles.table
+    if table.form == MATRIX:
+        return roles.find("feature", default="column")
+    if not table.header:
+        rest = roles.free()
+        weighted = len(rest) == 2 and parse_numbers(table, rest[1]).count() == table.frame[rest[1]].count()
+        return roles.find("feature", default="2" if len(rest) == 1 or weighted else None)
+    # Beside other columns, and with one row for each item, `tag` is one field among the rest.
+    long = len(roles.free()) == 1 or items.n_unique() < len(items)
+    return roles.find("feature", [{"feature", "featureid", "featurename"}, {"tag", "tagid", "tagname"} if long else ()])
+
+
+def _long(roles: Roles, options: Options, feature: str, items: pl.Series) -> pl.DataFrame:
+    table = roles.table
+    table.limit(feature, limits.NAME_BYTES)
+    rows = pl.DataFrame({"item": items, "feature": table.frame[feature]})
+    default = "value" if table.form == MATRIX else None if table.header else "3"
+    weight = roles.find("weight", [*headers.USUAL["weight"][:2], {"value", "score", "relevance"}], default)
+    weights = pl.Series([1.0]).new_from_index(0, len(rows))
+    if weight is not None:
+        weights = read_numbers(table, weight).fill_null(1)
+        table.refuse(weight, weights < 0, "is below 0; a feature's weight says how much of it the item has")
+    rows = rows.with_columns(weight=weights.cast(pl.Float32))
+    if rows["feature"].dtype == pl.List:
+        rows = rows.explode("feature")
+    names = options.named(table, feature, rows["feature"]).str.replace_all(r"\s+", " ")
+    return rows.with_columns(feature=names).filter(pl.col("feature") != "", pl.col("weight") > 0)

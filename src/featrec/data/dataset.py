@@ -1,0 +1,204 @@
+"""Events, item features and tags under the users' own ids, as the integer arrays that models take."""
+
+from __future__ import annotations
+
+import copy
+import warnings
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import date
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from featrec.data import findings
+from featrec.data.ids import Ids, distinct, encode, id_text
+from featrec.data.options import Options, check_event_weights, check_half_life
+from featrec.data.pairs import Rows, decay, locate, merge
+from featrec.data.reading import Inputs, read_inputs
+from featrec.data.report import Report
+from featrec.data.sources import Source
+from featrec.data.table import Columns
+from featrec.data.vocabulary import build_vocabulary
+from featrec.errors import FeatrecWarning, InputError
+from featrec.interactions import Histories, Interactions
+from featrec.progress import Progress, silent
+from featrec.sparse import Csr, Ints, Mask, floats, offsets
+
+
+class Dataset:
+    """What a model is fitted on. A source is a path, a `File`, a pandas, Polars or Arrow table, or a sparse matrix.
+
+    Args:
+        events: user, item[, rating][, weight][, event][, timestamp], and any aspect ratings as further columns.
+        features: one source or a list. Long (item, feature[, weight]), or wide with a column for each field.
+        tags: user, item, tag[, rating].
+        names: lookups from id to name, such as `{"tag": "tags.dat", "item": "artists.dat"}`.
+        columns: the column of a role where its name does not say, such as `{"user": "buyer", "text": ["blurb"]}`.
+        event_weights: by event type, such as `{"view": 1, "purchase": 5}`.
+        half_life: the days, counted back from the newest event, in which an event's weight halves.
+        not_rated: what stands in a column of ratings for no rating, such as 0.
+        day_first: whether 01/02/2024 is in February.
+    """
+
+    users: Ids
+    """In id order, as are the items: a position is the tie-break order, and the order of rows never matters."""
+    items: Ids
+    vocabulary: Ids
+    """The features' names as they are shown: `genres=Comedy`, or a bare `noir`."""
+    field_names: tuple[str, ...]
+    titles: pl.Series | None
+    interactions: Interactions
+    times: NDArray[np.int64] | None
+    """Each pair's latest time, in epoch seconds."""
+    report: Report
+
+    def __init__(
+        self,
+        events: Source,
+        features: Source | None = None,
+        tags: Source | None = None,
+        *,
+        names: Source | Mapping[str, Source] | None = None,
+        columns: Columns | None = None,
+        event_weights: Mapping[str, float] | None = None,
+        half_life: float | None = None,
+        not_rated: str | float | None = None,
+        day_first: bool | None = None,
+        progress: Progress = silent,
+    ) -> None:
+        options = Options(
+            event_weights=check_event_weights(event_weights),
+            half_life=check_half_life(half_life),
+            not_rated=None if not_rated is None else id_text(not_rated),
+            day_first=day_first,
+        )
+        inputs = read_inputs(events, features, tags, names, columns, options, progress)
+        progress("Indexing", 0, 0)
+        self.schema = inputs.schema
+        histories, event_items = self._index_events(inputs)
+        notes, overlap_warnings = findings.check_overlap(event_items, inputs)
+        self._assemble(self._index_features(inputs, histories))
+        self.report = findings.build_report(self, inputs, len(self._unpaired), notes, overlap_warnings)
+        for warning in self.report.warnings:
+            warnings.warn(warning, FeatrecWarning, stacklevel=2)
+
+    def __repr__(self) -> str:
+        return f"<Dataset: {findings.size(self)}>"
+
+    @cached_property
+    def events(self) -> pl.DataFrame:
+        """user, item, weight[, rating][, time]: one row for each pair, in the order of `interactions`."""
+        histories = self.interactions.histories
+        matrix = histories.events
+        users, items = self.users.text.gather(matrix.rows), self.items.text.gather(matrix.indices)
+        columns = {"user": users, "item": items, "weight": matrix.data, "rating": histories.ratings, "time": self.times}
+        return pl.DataFrame({name: values for name, values in columns.items() if values is not None}, nan_to_null=True)
+
+    def keep(self, pairs: Mask) -> Dataset:
+        """The marked pairs, with the same items. The other pairs' tags, and users left with no pair, are gone."""
+        return self._subset(np.asarray(pairs, np.bool_), None)
+
+    def before(self, time: float | date) -> Dataset:
+        """Only the events and tags up to a time, given as a date or in epoch seconds.
+
+        A pair with any later event is left out whole, so that it cannot be on both sides of a split.
+        """
+        if self.times is None:
+            raise InputError("the events have no timestamps to cut at")
+        cut = pl.Series([time]).dt.epoch("s").item() if isinstance(time, date) else time
+        return self._subset(self.times <= cut, cut)
+
+    def _index_events(self, inputs: Inputs) -> tuple[Histories, pl.Series]:
+        """The histories, before any decay and with no tags, and the items that they have."""
+        frame, restated = inputs.events.frame, inputs.events.restated
+        (users, user_codes), (event_items, item_codes) = encode(frame["user"]), encode(frame["item"])
+        self.users = Ids(users, inputs.user_type)
+        self.items = Ids(event_items, inputs.item_type)
+        if inputs.listed:
+            self.items = Ids(distinct(event_items, *(items for _, items in inputs.listed)), inputs.item_type)
+            item_codes = self.items.find(event_items).take(item_codes)
+        titles = self.items.text.replace_strict(inputs.titles["item"], inputs.titles["title"], default=None)
+        self.titles = titles.alias("title") if titles.count() else None
+
+        rows = Rows(
+            weights=frame["weight"].cast(pl.Float32).to_numpy() if "weight" in frame else None,
+            ratings=frame["rating"].to_numpy() if "rating" in frame and frame["rating"].count() else None,
+            times=frame["time"].to_numpy() if "time" in frame else None,
+            restated=None if restated is None else restated.to_numpy(),
+        )
+        shape = len(self.users), len(self.items)
+        pairs = merge(user_codes, item_codes, shape, rows, self.schema.options.half_life)
+        self.times = None if pairs.times is None else np.ceil(pairs.times).astype(np.int64)
+        return Histories(pairs.matrix, pairs.ratings), event_items
+
+    def _index_features(self, inputs: Inputs, histories: Histories) -> Interactions:
+        listed, tags = inputs.catalogue.features, inputs.tags
+        bins = {f"{r.field}={label}": n for r in self.schema.rules.values() for n, label in enumerate(r.labels)}
+        names, self.field_names, fields, codes = build_vocabulary(listed["feature"], tags["tag"], bins)
+        self.vocabulary = Ids(names)
+        shape = len(self.items), len(names)
+        weights = Rows(weights=listed["weight"].to_numpy())
+        catalogue = merge(self.items.find(listed["item"]), codes[: len(listed)], shape, weights).matrix
+
+        self._unpaired = pl.DataFrame(schema={"item": pl.Int32, "feature": pl.Int32, "time": pl.Float64})
+        self._tag_times = np.empty(0)
+        if len(tags):
+            histories = self._attach_tags(histories, tags, codes[len(listed) :])
+        return Interactions(histories, catalogue, fields)
+
+    def _attach_tags(self, histories: Histories, tags: pl.DataFrame, features: Ints) -> Histories:
+        items = self.items.find(tags["item"])
+        pairs = locate(histories.events, self.users.find(tags["user"]), items)
+        tags = tags.with_columns(item=items, feature=features, pair=pairs)
+        self._unpaired = (
+            tags.filter(pl.col("pair") < 0).group_by("user", "item", "feature").agg(pl.col("time").min()).drop("user")
+        )
+        tags = tags.filter(pl.col("pair") >= 0)
+        # A tag with no time of its own is as old as its pair.
+        rows = Rows(ratings=tags["rating"].to_numpy(), times=tags["time"].fill_null(-np.inf).to_numpy())
+        shape = len(histories.events.data), len(self.vocabulary)
+        merged = merge(tags["pair"].to_numpy(), tags["feature"].to_numpy(), shape, rows)
+        assert merged.ratings is not None and merged.times is not None
+        self._tag_times = merged.times
+        return replace(histories, tags=merged.matrix.with_data(merged.ratings))
+
+    def _assemble(self, given: Interactions) -> None:
+        """Add what a subset has to work out afresh: the decay from its newest event, and the tags that have no pair."""
+        self._given = given
+        histories, catalogue = given.histories, given.catalogue
+        newest = int(self.times.max()) if self.times is not None and len(self.times) else None
+        self.schema = replace(self.schema, newest=newest)
+        if self.times is not None and newest is not None and (half_life := self.schema.options.half_life):
+            weights = histories.events.data * decay(newest - self.times, half_life)
+            histories = replace(histories, events=histories.events.with_data(weights))
+        if len(self._unpaired):
+            items = np.concatenate([catalogue.rows, self._unpaired["item"].to_numpy()])
+            features = np.concatenate([catalogue.indices, self._unpaired["feature"].to_numpy()])
+            weights = floats(np.concatenate([catalogue.data, np.ones(len(self._unpaired))]))
+            catalogue = merge(items, features, catalogue.shape, Rows(weights)).matrix
+        self.interactions = Interactions(histories, catalogue, given.fields)
+
+    def _subset(self, pairs: Mask, cut: float | None) -> Dataset:
+        whole = self._given.histories
+        if pairs.shape != whole.events.data.shape:
+            raise InputError(f"the mask must have one entry for each of the {len(whole.events.data):,} pairs")
+        subset = copy.copy(self)
+        subset.__dict__.pop("events", None)
+        histories = whole.keep(pairs)
+        events, tags = histories.events, histories.tags
+        users = np.flatnonzero(events.counts)
+        events = Csr(offsets(events.counts[users]), events.indices, events.data, events.width)
+        subset.users = self.users.subset(users)
+        subset.times = None if self.times is None else self.times[pairs]
+        if whole.tags is not None and tags is not None:
+            subset._tag_times = self._tag_times[pairs.repeat(whole.tags.counts)]
+            if cut is not None:
+                in_time = subset._tag_times <= cut
+                tags, subset._tag_times = tags.keep(in_time), subset._tag_times[in_time]
+                subset._unpaired = self._unpaired.filter(pl.col("time") <= cut)
+        subset._assemble(replace(self._given, histories=Histories(events, histories.ratings, tags)))
+        subset.report = Report([findings.size(subset)], self.report.readings)
+        return subset

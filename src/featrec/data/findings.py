@@ -1,0 +1,141 @@
+"""What there is to say about a data set once it is built: the lines of its report."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from featrec.data.report import Report
+from featrec.data.table import quoted
+from featrec.errors import InputError
+
+if TYPE_CHECKING:
+    from featrec.data.dataset import Dataset
+    from featrec.data.reading import Inputs
+
+_DAMAGED_IDS = {
+    r"^[0-9](\.[0-9]+)?[eE]\+[0-9]+$": "a spreadsheet has rounded them, so several may have become one",
+    r"^[0-9]+\.0$": "they were saved as floats, and will not match the same ids without the .0",
+    r"^(#N/A|#REF!|#VALUE!|#NAME\?|NaN|nan|null|NULL|None|undefined|\\N)$": "they stand for a missing id, but count as one",
+}
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def size(data: Dataset) -> str:
+    pairs, users, items = len(data.interactions.histories.events.data), len(data.users), len(data.items)
+    sizes = f"{count(users, 'user')}, {count(items, 'item')}, {count(pairs, 'pair')}"
+    return f"{sizes} ({100 * pairs / max(users * items, 1):.3g}% of all possible), {count(len(data.vocabulary), 'feature')}"
+
+
+def check_overlap(event_items: pl.Series, inputs: Inputs) -> tuple[list[str], list[str]]:
+    """Notes and warnings on how many items each table shares with the events. Sharing none is an error."""
+    notes, warnings = [], []
+    shared = [int(items.is_in(event_items.implode()).sum()) for _, items in inputs.listed]
+    for (name, items), both in zip(inputs.listed, shared, strict=True):
+        note = f"{name} has {both:,} of the events' {count(len(event_items), 'item')}, and {len(items) - both:,} others"
+        notes.append(note)
+        if both < 0.5 * min(len(items), len(event_items)):
+            ours, theirs = (
+                _examples(a.filter(~a.is_in(b.implode()))) for a, b in ((event_items, items), (items, event_items))
+            )
+            examples = f"the events have ids such as {ours}, and it has {theirs}"
+            if not any(shared):
+                raise InputError(f"{inputs.readings[0].name} and {name} share no item: {examples}")
+            warnings.append(f"little overlap: {note}; {examples}")
+    return notes, warnings
+
+
+def build_report(data: Dataset, inputs: Inputs, unpaired_tags: int, notes: list[str], warnings: list[str]) -> Report:
+    histories, catalogue = data.interactions.histories, data.interactions.catalogue
+    events, ratings, tags = histories.events, histories.ratings, histories.tags
+    counts = [size(data)]
+    if ratings is None:
+        counts.append("No ratings: implicit feedback")
+    else:
+        unrated = int(np.isnan(ratings).sum())
+        low, high = np.nanmin(ratings), np.nanmax(ratings)
+        counts.append(
+            f"Ratings from {low:g} to {high:g}" + (f"; {count(unrated, 'pair')} with none" if unrated else "")
+        )
+        if high > 100:
+            warnings = [*warnings, f"ratings reach {high:g}; if they are counts, name their column as the weight"]
+    if repeats := len(inputs.events.frame) - len(events.data):
+        counts.append(f"{count(repeats, 'repeated row')} merged: {_how_merged(inputs, ratings is not None)}")
+    if half_life := data.schema.options.half_life:
+        counts.append(f"An event's weight halves every {half_life:g} days before the newest one")
+
+    has_events, has_features = np.zeros(len(data.items), np.bool_), catalogue.counts > 0
+    has_events[events.indices] = True
+    if tags is not None:
+        has_features[events.indices[tags.counts > 0]] = True
+        unpaired = (
+            f"; {unpaired_tags:,} more, on pairs with no event, describe their items only" if unpaired_tags else ""
+        )
+        counts.append(f"{count(len(tags.data), 'tag')} on {count(int((tags.counts > 0).sum()), 'pair')}{unpaired}")
+    if len(data.vocabulary):
+        counts.append(
+            f"{count(int((~has_events).sum()), 'item')} with no events, {(~has_features).sum():,} with no features"
+        )
+    elif inputs.listed:
+        warnings = [*warnings, "the files of features and tags gave no feature"]
+
+    notes = [f"Pairs for each user: {_spread(events.counts)}", *_period(data), *notes, *_fields(data)]
+    return Report(counts, inputs.readings, notes, [*warnings, *_damaged_ids(data)])
+
+
+def _how_merged(inputs: Inputs, rated: bool) -> str:
+    rows = inputs.events
+    if inputs.schema.columns["events"].get("tag"):
+        return "a pair's tags are one event"
+    if not rated:
+        return "their weights add up"
+    return "the later rating stands" + (", and weights add up" if "weight" in rows.frame else "")
+
+
+def _spread(values: np.ndarray) -> str:
+    return f"{values.min():,} to {values.max():,}, median {np.median(values):,.0f}"
+
+
+def _period(data: Dataset) -> list[str]:
+    if data.times is None:
+        return []
+    first, last = (np.datetime64(int(time), "s") for time in (data.times.min(), data.times.max()))
+    return [f"Times from {first} to {last} UTC"]
+
+
+def _fields(data: Dataset) -> list[str]:
+    """Each field with its commonest features, so that a column that was read wrongly is plain to see."""
+    interactions = data.interactions
+    uses = interactions.catalogue.column_counts()
+    if interactions.histories.tags is not None:
+        uses = uses + interactions.histories.tags.column_counts()
+    features = pl.DataFrame({"name": data.vocabulary.text, "field": interactions.fields, "uses": uses})
+    commonest = pl.col("name").top_k_by(["uses", "name"], 3, reverse=[False, True])
+    fields = features.group_by("field").agg(pl.len(), commonest).sort("field").head(50)
+    return [
+        f"Field {data.field_names[field]}: {count(size, 'feature')}, such as {', '.join(map(quoted, names))}"
+        for field, size, names in fields.iter_rows()
+    ]
+
+
+def _damaged_ids(data: Dataset) -> list[str]:
+    warnings = []
+    for what, ids in (("user", data.users), ("item", data.items)):
+        if ids.dtype.is_numeric():
+            continue
+        for pattern, consequence in _DAMAGED_IDS.items():
+            found = ids.text.filter(ids.text.str.contains(pattern))
+            if len(found):
+                warnings.append(
+                    f"{count(len(found), f'suspicious {what} id')}, such as {_examples(found)}: {consequence}"
+                )
+    return warnings
+
+
+def _examples(ids: pl.Series) -> str:
+    return ", ".join(map(quoted, ids.sort().head(3)))

@@ -1,0 +1,51 @@
+"""What the caller said about the data, and what a fit learned about it. Every reader takes one of these."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from numbers import Real
+
+import polars as pl
+
+from featrec.data import headers
+from featrec.data.ids import id_texts
+from featrec.data.table import Table
+from featrec.errors import InputError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    event_weights: dict[str, float] | None = None
+    """By event type, in lower case."""
+    half_life: float | None = None
+    """In days."""
+    not_rated: str | None = None
+    day_first: bool | None = None
+    names: dict[str, dict[str, str]] = field(default_factory=dict)
+    """For a column, by its plain name: what each id in it is called."""
+
+    def named(self, table: Table, column: str, ids: pl.Series | None = None) -> pl.Series:
+        """The column (or `ids` taken from it) as text, with names for the ids that have one."""
+        text = id_texts(table.frame[column] if ids is None else ids)
+        lookup = self.names.get(headers.plain(column))
+        if not lookup:
+            return text
+        used = text.drop_nulls().unique()
+        return text.replace(used, pl.Series([lookup.get(value, value) for value in used], dtype=pl.String))
+
+
+def check_event_weights(weights: Mapping[str, float] | None) -> dict[str, float] | None:
+    if not weights:
+        return None
+    for event, weight in weights.items():
+        if not isinstance(weight, Real) or not 0 <= float(weight) < 1e30:
+            raise InputError(f"the weight of the event type {event!r} must be a number, 0 or more, not {weight!r}")
+    return {str(event).strip().lower(): float(weight) for event, weight in weights.items()}
+
+
+def check_half_life(days: float | None) -> float | None:
+    if days is not None and (not isinstance(days, Real) or not 0 < float(days) < math.inf):
+        raise InputError(f"half_life must be a number of days above 0, not {days!r}")
+    return None if days is None else float(days)

@@ -1,0 +1,74 @@
+"""How the data was read, what it holds, and what looks wrong with it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from featrec.data.roles import Roles
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How one table was read."""
+
+    what: str
+    name: str
+    form: str
+    rows: int
+    columns: dict[str, str]
+
+    @classmethod
+    def of(cls, what: str, roles: Roles) -> Reading:
+        table = roles.table
+        uses = {column: roles.uses[column] for column in table.frame.columns}
+        return cls(what, table.name, table.form, len(table.frame), uses)
+
+    def summary(self) -> str:
+        """Columns that were read alike are named together."""
+        short = {column: use.partition(",")[0].partition(":")[0] for column, use in self.columns.items()}
+        order = list(dict.fromkeys(short.values()))
+        groups = groupby(sorted(short, key=lambda column: order.index(short[column])), short.get)
+        return f"{self.name}: " + "; ".join(f"{_some(list(columns))} as {use}" for use, columns in groups).replace(
+            " as left out", " left out"
+        )
+
+    def details(self) -> list[str]:
+        width = min(30, max(map(len, self.columns), default=0))
+        heading = f"{self.what.capitalize()}: {self.name} ({self.form}; {self.rows:,} rows)"
+        return [heading, *(f"  {column:<{width}}  {use}" for column, use in self.columns.items())]
+
+
+@dataclass(frozen=True)
+class Report:
+    counts: list[str]
+    readings: list[Reading] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    """Only the details show these."""
+    warnings: list[str] = field(default_factory=list)
+
+    def summary(self) -> list[str]:
+        """A few lines, the warnings among them."""
+        return _printable([*(reading.summary() for reading in self.readings), *self.counts, *self._warned()])
+
+    def details(self) -> list[str]:
+        tables = [line for reading in self.readings for line in (*reading.details(), "")]
+        return _printable([*tables, *self.counts, *self.notes, *self._warned()])
+
+    def __str__(self) -> str:
+        return "\n".join(self.details())
+
+    def _warned(self) -> list[str]:
+        return [f"Warning: {warning}" for warning in self.warnings]
+
+
+def _some(names: list[str], most: int = 12) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def _printable(lines: list[str]) -> list[str]:
+    """Names come from users' files, and must not drive a terminal."""
+    return [
+        line if line.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)
+        for line in lines
+    ]

@@ -1,0 +1,103 @@
+"""How a data set was read. It is saved with the model, so that tomorrow's events and items are read the same way."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from featrec.data import catalogue, events
+from featrec.data.catalogue import Catalogue
+from featrec.data.ids import id_texts
+from featrec.data.options import Options
+from featrec.data.pairs import decay
+from featrec.data.roles import Roles
+from featrec.data.rules import Rule
+from featrec.data.sources import Source, read_table, several
+from featrec.sparse import floats
+
+
+class Events(NamedTuple):
+    events: pl.DataFrame
+    """user, item (text), weight[, rating][, time in epoch seconds]: oldest first, and a pair may repeat."""
+    tags: pl.DataFrame
+    """user, item, tag, rating (or null): from a column of tags or the aspects' columns. Often empty."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Schema:
+    """Each reader takes the columns that the fit's files had, or the plain ones: user, item, rating and so on."""
+
+    options: Options = field(default_factory=Options)
+    columns: dict[str, dict[str, list[str]]] = field(default_factory=dict)
+    """For events, features and tags: each role's columns."""
+    rules: dict[str, Rule] = field(default_factory=dict)
+    """For each column of a wide catalogue, by its plain name."""
+    newest: int | None = None
+    """The time of the latest event, from which the half-life counts."""
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self))
+
+    @classmethod
+    def from_json(cls, text: str) -> Schema:
+        fields = json.loads(text)
+        rules = {column: Rule(**rule) for column, rule in fields["rules"].items()}
+        return cls(**fields | {"options": Options(**fields["options"]), "rules": rules})
+
+    def read_events(self, source: Source) -> Events:
+        """Weights are decayed to the fit's newest event. A later event has its full weight."""
+        read = events.read_events(self._roles(source, "events"), self.options)
+        frame = read.frame
+        if len(frame) > 1:
+            frame = frame.with_columns(restated=False if read.restated is None else read.restated)
+            frame = frame.sort("time", maintain_order=True) if "time" in frame else frame
+            frame = frame.filter(~pl.col("restated") | pl.struct("user", "item", "restated").is_last_distinct())
+        weights = frame["weight"].to_numpy() if "weight" in frame else np.ones(len(frame))
+        if "time" in frame and self.options.half_life and self.newest is not None:
+            weights = weights * decay(self.newest - frame["time"].to_numpy(), self.options.half_life)
+        columns = {"user": id_texts(frame["user"]), "item": id_texts(frame["item"]), "weight": floats(weights)}
+        if "rating" in frame:
+            columns["rating"] = frame["rating"]
+        if "time" in frame:
+            columns["time"] = frame["time"].cast(pl.Int64)
+        return Events(pl.DataFrame(columns), _NO_TAGS if read.tags is None else _oldest_first(read.tags))
+
+    def read_tags(self, source: Source) -> pl.DataFrame:
+        """user, item, tag, rating (or null), oldest first."""
+        return _oldest_first(events.read_tags(self._roles(source, "tags"), self.options))
+
+    def read_features(self, sources: Source) -> Catalogue:
+        """From one source or a list of them."""
+        item_names = [name for roles in self.columns.values() for name in roles.get("item", ())]
+        roles = (self._roles(source, "features") for source in several(sources))
+        return catalogue.combine([catalogue.read_catalogue(r, self.options, self.rules, item_names)[0] for r in roles])
+
+    def _roles(self, source: Source, what: str) -> Roles:
+        columns = self.columns.get(what) or {
+            r: n for r, n in self.columns.get("events", {}).items() if r in ("user", "item")
+        }
+        return Roles(read_table(source, what, columns), columns)
+
+
+_NO_TAGS = events.TAGS.to_frame().drop("time")
+
+
+def _oldest_first(tags: pl.DataFrame) -> pl.DataFrame:
+    return tags.sort("time", maintain_order=True).drop("time")
+
+
+def read_pairs(source: Source) -> pl.DataFrame:
+    """user, item: in the source's order, and as text unless a frame gave them another type."""
+    roles = Roles(read_table(source, "pairs"))
+    user, item = roles.pair()
+    return pl.DataFrame({"user": roles.table.ids(user), "item": roles.table.ids(item)})
+
+
+def read_items(source: Source) -> pl.DataFrame:
+    """item: as `read_pairs`."""
+    roles = Roles(read_table(source, "items"))
+    return roles.table.ids(roles.item()).to_frame("item")
