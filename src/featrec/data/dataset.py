@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from featrec.data import findings
 from featrec.data.ids import Ids, distinct, encode, id_text
 from featrec.data.options import Options, check_event_weights, check_half_life
-from featrec.data.pairs import Rows, decay, locate, merge
+from featrec.data.pairs import Rows, decay, locate, merge, whole_seconds
 from featrec.data.reading import Inputs, read_inputs
 from featrec.data.report import Report
 from featrec.data.sources import Source
@@ -130,8 +130,8 @@ class Dataset:
             restated=None if restated is None else restated.to_numpy(),
         )
         shape = len(self.users), len(self.items)
-        pairs = merge(user_codes, item_codes, shape, rows, self.schema.options.half_life)
-        self.times = None if pairs.times is None else np.ceil(pairs.times).astype(np.int64)
+        pairs = merge(user_codes, item_codes, shape, rows, self.schema.half_life)
+        self.times = None if pairs.times is None else whole_seconds(pairs.times)
         return Histories(pairs.matrix, pairs.ratings), event_items
 
     def _index_features(self, inputs: Inputs, histories: Histories) -> Interactions:
@@ -171,7 +171,7 @@ class Dataset:
         histories, catalogue = given.histories, given.catalogue
         newest = int(self.times.max()) if self.times is not None and len(self.times) else None
         self.schema = replace(self.schema, newest=newest)
-        if self.times is not None and newest is not None and (half_life := self.schema.options.half_life):
+        if self.times is not None and newest is not None and (half_life := self.schema.half_life):
             weights = histories.events.data * decay(newest - self.times, half_life)
             histories = replace(histories, events=histories.events.with_data(weights))
         if len(self._unpaired):

@@ -66,7 +66,7 @@ def build_report(data: Dataset, inputs: Inputs, unpaired_tags: int, notes: list[
             warnings = [*warnings, f"ratings reach {high:g}; if they are counts, name their column as the weight"]
     if repeats := len(inputs.events.frame) - len(events.data):
         counts.append(f"{count(repeats, 'repeated row')} merged: {_how_merged(inputs, ratings is not None)}")
-    if half_life := data.schema.options.half_life:
+    if half_life := data.schema.half_life:
         counts.append(f"An event's weight halves every {half_life:g} days before the newest one")
 
     has_events, has_features = np.zeros(len(data.items), np.bool_), catalogue.counts > 0

@@ -82,8 +82,8 @@ class Ids:
         if self._scans >= _SCANS_BEFORE_HASHING:
             return self._positions.get(id_text(value), -1)
         self._scans += 1
-        position = self.text.index_of(id_text(value))
-        return -1 if position is None else position
+        matches = self.text == id_text(value)
+        return matches.arg_max() or 0 if matches.any() else -1
 
     def find(self, values: pl.Series | Iterable[Any]) -> Ints:
         """The position of each id, with -1 for those that are unknown."""

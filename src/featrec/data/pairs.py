@@ -38,6 +38,11 @@ def decay(ages: NDArray[np.generic], half_life: float) -> Floats:
     return floats(np.exp2(-np.clip(np.divide(ages, 86_400 * half_life), 0, 60)))
 
 
+def whole_seconds(times: Seconds) -> Offsets:
+    """Rounded up, so that nothing after a cut passes for being before it."""
+    return np.ceil(times).astype(np.int64)
+
+
 def merge(users: Ints, items: Ints, shape: tuple[int, int], rows: Rows, half_life: float | None = None) -> Pairs:
     """Among rows of one time, or with no times, the later row is the latest."""
     item_bits = shape[1].bit_length()

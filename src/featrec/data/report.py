@@ -46,20 +46,18 @@ class Report:
     notes: list[str] = field(default_factory=list)
     """Only the details show these."""
     warnings: list[str] = field(default_factory=list)
+    """`Dataset` also issues each as a `FeatrecWarning`."""
 
     def summary(self) -> list[str]:
-        """A few lines, the warnings among them."""
-        return _printable([*(reading.summary() for reading in self.readings), *self.counts, *self._warned()])
+        """A line for each table, and the counts."""
+        return _printable([*(reading.summary() for reading in self.readings), *self.counts])
 
     def details(self) -> list[str]:
         tables = [line for reading in self.readings for line in (*reading.details(), "")]
-        return _printable([*tables, *self.counts, *self.notes, *self._warned()])
+        return _printable([*tables, *self.counts, *self.notes])
 
     def __str__(self) -> str:
-        return "\n".join(self.details())
-
-    def _warned(self) -> list[str]:
-        return [f"Warning: {warning}" for warning in self.warnings]
+        return "\n".join([*self.details(), *(f"Warning: {warning}" for warning in self.warnings)])
 
 
 def _some(names: list[str], most: int = 12) -> str:

@@ -13,7 +13,7 @@ from featrec.data import catalogue, events
 from featrec.data.catalogue import Catalogue
 from featrec.data.ids import id_texts
 from featrec.data.options import Options
-from featrec.data.pairs import decay
+from featrec.data.pairs import whole_seconds
 from featrec.data.roles import Roles
 from featrec.data.rules import Rule
 from featrec.data.sources import Source, read_table, several
@@ -39,6 +39,10 @@ class Schema:
     newest: int | None = None
     """The time of the latest event, from which the half-life counts."""
 
+    @property
+    def half_life(self) -> float | None:
+        return self.options.half_life
+
     def to_json(self) -> str:
         return json.dumps(asdict(self))
 
@@ -49,7 +53,7 @@ class Schema:
         return cls(**fields | {"options": Options(**fields["options"]), "rules": rules})
 
     def read_events(self, source: Source) -> Events:
-        """Weights are decayed to the fit's newest event. A later event has its full weight."""
+        """Weights are not decayed: that depends on the events that these will join."""
         read = events.read_events(self._roles(source, "events"), self.options)
         frame = read.frame
         if len(frame) > 1:
@@ -57,13 +61,11 @@ class Schema:
             frame = frame.sort("time", maintain_order=True) if "time" in frame else frame
             frame = frame.filter(~pl.col("restated") | pl.struct("user", "item", "restated").is_last_distinct())
         weights = frame["weight"].to_numpy() if "weight" in frame else np.ones(len(frame))
-        if "time" in frame and self.options.half_life and self.newest is not None:
-            weights = weights * decay(self.newest - frame["time"].to_numpy(), self.options.half_life)
         columns = {"user": id_texts(frame["user"]), "item": id_texts(frame["item"]), "weight": floats(weights)}
         if "rating" in frame:
             columns["rating"] = frame["rating"]
         if "time" in frame:
-            columns["time"] = frame["time"].cast(pl.Int64)
+            columns["time"] = pl.Series(whole_seconds(frame["time"].to_numpy()))
         return Events(pl.DataFrame(columns), _NO_TAGS if read.tags is None else _oldest_first(read.tags))
 
     def read_tags(self, source: Source) -> pl.DataFrame:
