@@ -1,7 +1,9 @@
 """Fixtures that every test folder shares."""
 
 from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
 import polars as pl
 import pytest
 from hypothesis import settings
@@ -51,3 +53,26 @@ def shop(shop_data):
     import featrec
 
     return featrec.fit(shop_data)
+
+
+@pytest.fixture(scope="session")
+def clubs():
+    """Synthetic tables with a planted signal: each of 120 users favours one of 4 genres, and rates it higher.
+
+    Items i80 to i87 are in the catalogue only.
+    """
+    rng = np.random.default_rng(0)
+    genres = np.arange(88) % 4
+    rows = []
+    for user in range(120):
+        odds = np.where(genres[:80] == user % 4, 20.0, 1.0)
+        for item in rng.choice(80, rng.integers(6, 14), replace=False, p=odds / odds.sum()):
+            liked = genres[item] == user % 4
+            rating = float(rng.integers(4, 6) if liked else rng.integers(1, 3))
+            rows.append((f"u{user}", f"i{item}", rating, 1_700_000_000 + 600 * len(rows)))
+    events = pl.DataFrame(rows, schema=["user", "item", "rating", "timestamp"], orient="row")
+    words = {f"i{item}": f"genre=g{genre} author=a{item % 11}" for item, genre in enumerate(genres)}
+    tags = events.gather_every(5).select(
+        "user", "item", tag="t" + (pl.col("item").str.slice(1).cast(int) % 8).cast(str)
+    )
+    return SimpleNamespace(events=events, features=long_table(words, ["item", "feature"]), tags=tags)

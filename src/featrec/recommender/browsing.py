@@ -1,0 +1,52 @@
+"""Look things up in a model: its users, items and features."""
+
+import numpy as np
+import polars as pl
+
+from featrec.recommender.naming import item_columns, search
+from featrec.recommender.state import State
+from featrec.recommender.tables import item_table, table
+from featrec.sparse import Indices, ints
+
+
+def important_features(state: State, k: int | None) -> pl.DataFrame:
+    importance = state.ranking.head.importance()
+    counts = _item_counts(state)
+    rows = np.argsort(-importance, kind="stable")
+    rows = rows[counts[rows] > 0][:k]
+    return table([_names(state, rows), pl.Series("importance", importance[rows]), pl.Series("items", counts[rows])])
+
+
+def item_features(state: State, item: int) -> pl.DataFrame:
+    features = state.features.take(np.array([item]))
+    order = np.argsort(-features.data, kind="stable")
+    return table([_names(state, features.indices[order]), pl.Series("weight", features.data[order])])
+
+
+def search_users(state: State, text: str, k: int) -> pl.DataFrame:
+    activity = np.zeros(len(state.users), np.int64)
+    stored = state.log.base.histories.events.counts
+    activity[: len(stored)] = stored
+    rows = search([state.users.texts.whole(len(state.users))], text, k, activity, ints([]))
+    return table([state.users.take(rows).alias("user"), pl.Series("items", state.histories(rows).events.counts)])
+
+
+def search_items(state: State, text: str, k: int) -> pl.DataFrame:
+    return item_table(state, search(item_columns(state), text, k, state.popular_scores, state.hidden_rows), [], [])
+
+
+def search_features(state: State, text: str, k: int) -> pl.DataFrame:
+    names, counts = state.vocabulary.names.whole(len(state.vocabulary)), _item_counts(state)
+    rows = search([names, names.str.replace("^[^=]*=", "")], text, k, counts, np.flatnonzero(counts == 0))
+    return table([_names(state, rows), pl.Series("items", counts[rows])])
+
+
+def _item_counts(state: State) -> Indices:
+    """How many visible items have each feature."""
+    size = len(state.vocabulary)
+    hidden = np.bincount(state.features.take(state.hidden_rows).indices, minlength=size)
+    return np.bincount(state.features.whole.indices, minlength=size) - hidden
+
+
+def _names(state: State, rows: Indices) -> pl.Series:
+    return state.vocabulary.names.take(rows).alias("feature")

@@ -1,0 +1,130 @@
+"""Items like a given one, and the users who would want it. The item may be no more than a list of features."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from featrec.errors import InputError
+from featrec.models.weighting import weigh
+from featrec.ranking.form import Catalogue, Items, Users
+from featrec.recommender.lists import best_items
+from featrec.recommender.scoring import Cohort, cohorts
+from featrec.recommender.state import State
+from featrec.recommender.tables import item_table, table
+from featrec.solvers.workers import Workers, spans
+from featrec.sparse import Csr, Floats, Ints, floats, ints, offsets
+
+_REFERENCE_ITEMS = 128
+_TASK_USERS = 2048
+
+
+@dataclass(frozen=True)
+class Subject:
+    """The item asked about: its row, or -1 if it does not exist, its raw features, and its side of the score."""
+
+    row: int
+    features: Csr
+    item: Items
+
+    @classmethod
+    def existing(cls, state: State, row: int) -> Subject:
+        rows = np.array([row])
+        return cls(row, state.features.take(rows), state.ranking.catalogue.take(rows))
+
+    @classmethod
+    def described(cls, state: State, features: Ints) -> Subject:
+        if not len(features):
+            raise InputError("name an item, or describe one with features")
+        raw = Csr(offsets([len(features)]), features, np.ones(len(features), np.float32), len(state.vocabulary))
+        return cls(-1, raw, state.ranking.head.fold_items(state.fitted_columns(raw)))
+
+
+@dataclass(frozen=True)
+class _Space:
+    """Items placed so that their additive score for one another is their likeness."""
+
+    idf: Floats
+    typical_length: float
+    fitted: Items | None = None
+
+    def place(self, features: Csr, vectors: Floats) -> Items:
+        """likeness = the mean of the cosines of the TF-IDF features and of the vectors.
+
+        A short vector was learned from little, so it is not stretched all the way to unit length.
+        """
+        idf = np.pad(self.idf, (0, max(features.width - len(self.idf), 0)), constant_values=self.idf.max(initial=1))
+        lengths = np.hypot(np.linalg.norm(vectors, axis=1), self.typical_length) + 1e-30
+        # One or two dimensions hold biases, in which all items are alike.
+        directions = vectors / lengths[:, None] if vectors.shape[1] > 2 else np.zeros_like(vectors)
+        ones = np.ones(features.height, np.float32)
+        return Items(weigh(features, idf), floats(directions), ones, ones)
+
+
+def _space(state: State) -> _Space:
+    if "likeness" not in state.caches:
+        vectors, features = state.ranking.catalogue.fitted.vectors, state.features.base.span(0, len(state.warm))
+        space = _Space(state.rarity, float(np.median(np.linalg.norm(vectors[state.warm], axis=1))) / 2)
+        state.caches["likeness"] = replace(space, fitted=space.place(features, vectors))
+    found: _Space = state.caches["likeness"]
+    return found
+
+
+def similar(state: State, subject: Subject, k: int, allowed: Floats | None) -> pl.DataFrame:
+    space, scored = _space(state), state.ranking.catalogue
+    assert space.fitted is not None
+    catalogue = Catalogue(scored.feature_vectors, space.fitted)
+    if scored.patch is not None and scored.patch_rows is not None:
+        changed = space.place(state.features.take(scored.patch_rows), scored.patch.vectors)
+        catalogue = catalogue.patched(scored.patch_rows, changed)
+
+    query = space.place(subject.features, subject.item.vectors)
+    asker = Users(query.vectors / 2, floats([0]), own=query.features.with_data(query.features.data / 2))
+    itself = ints([subject.row] if subject.row >= 0 else [])
+    excluded = Csr(offsets([len(itself)]), itself, floats(itself), len(catalogue))
+    items, scores = best_items(state, catalogue, asker, k, excluded, allowed)
+    alike = (items >= 0) & (scores > 0)
+    return item_table(state, items[alike], [], _ranked(scores[alike]))
+
+
+def audience(state: State, subject: Subject, k: int, threads: int | None) -> pl.DataFrame:
+    """Raw scores grow with a user's activity, so each is measured against that user's own scores:
+
+    score = (s - m) / sqrt(v + d) * n / (n + 1), where m and v are the mean and variance of their scores for a fixed
+    sample of items, and d is the mean of (s_j - m)^2 over their own n items. Near 1, it is as good as those.
+    """
+    catalogue, target = state.ranking.catalogue, subject.row
+    if target < 0:
+        target = len(catalogue)
+        catalogue = catalogue.patched(np.array([target]), subject.item)
+    sample = np.unique(np.linspace(0, len(catalogue.fitted) - 1, _REFERENCE_ITEMS).astype(np.int64))
+    reference = Catalogue(catalogue.feature_vectors, catalogue.fitted.take(sample))
+    scores = np.full(len(state.users), -np.inf, np.float32)
+
+    def task(span: tuple[int, int]) -> None:
+        for cohort in cohorts(state, state.ranking, np.arange(*span)):
+            if not cohort.popular:
+                scores[cohort.places + span[0]] = _keenness(catalogue, reference, cohort, target)
+
+    with Workers.start(threads) as workers:
+        workers.map(task, spans(len(scores), _TASK_USERS))
+    rows = state.users.best(scores, k)
+    return table([state.users.take(rows).alias("user"), *_ranked(scores[rows])])
+
+
+def _keenness(catalogue: Catalogue, reference: Catalogue, cohort: Cohort, target: int) -> Floats:
+    events, users = cohort.histories.events, cohort.users
+    usual = reference.scores(users)
+    mean, counts = usual.mean(axis=1), events.counts
+    cells = Csr(np.arange(events.height + 1), ints(np.full(events.height, target)), mean, len(catalogue))
+    own = catalogue.pair_scores(users, events._replace(width=len(catalogue))) - np.repeat(mean, counts)
+    spread = np.sqrt(usual.var(axis=1) + events.with_data(own**2).row_sums() / counts)
+    keenness = (catalogue.pair_scores(users, cells) - mean) / (spread + 1e-5 * np.abs(mean) + 1e-30)
+    keenness[events.rows[events.indices == target]] = -np.inf
+    return floats(keenness * counts / (counts + 1))
+
+
+def _ranked(scores: Floats) -> list[pl.Series]:
+    return [pl.Series("rank", np.arange(1, len(scores) + 1)), pl.Series("score", scores)]

@@ -1,0 +1,201 @@
+"""Top-k lists for a block of users, and their table."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from featrec.data import id_text, id_texts
+from featrec.errors import InputError
+from featrec.progress import Progress
+from featrec.ranking.form import Catalogue, Users
+from featrec.recommender.naming import find_listed_items
+from featrec.recommender.reasons import write_reasons
+from featrec.recommender.requests import Options, Request
+from featrec.recommender.scoring import Cohort, cohorts, one_user
+from featrec.recommender.state import State
+from featrec.recommender.steering import Lift, lifted
+from featrec.recommender.tables import item_table, repeated, table
+from featrec.solvers.workers import Workers, spans
+from featrec.sparse import Csr, Floats, Indices, Ints, Mask, floats, ints
+
+_TASK_USERS = 512
+_TASK_ROWS = 1 << 16
+_BATCH_TASKS = 64
+_SOURCES = pl.Series("source", ["personal", "popular"])
+
+
+@dataclass(frozen=True)
+class Listed:
+    """Lists laid end to end: one entry for each row of their table."""
+
+    places: Indices
+    """Whose list it is, among the users asked for."""
+    items: Ints
+    ranks: Indices
+    scores: Floats
+    popular: Mask
+    reasons: list[str]
+
+    @classmethod
+    def merge(cls, parts: list[Listed]) -> Listed:
+        if len(parts) == 1:
+            return parts[0]
+        columns = zip(*((p.places, p.items, p.ranks, p.scores, p.popular) for p in parts), strict=True)
+        places, *others = (np.concatenate(column) for column in columns)
+        order = np.argsort(places, kind="stable")
+        reasons = [reason for part in parts for reason in part.reasons]
+        items, ranks, scores, popular = (column[order] for column in others)
+        return cls(
+            places[order], items, ranks, scores, popular, [reasons[at] for at in order.tolist()] if reasons else []
+        )
+
+    def table(self, state: State, users: pl.Series, with_reasons: bool) -> pl.DataFrame:
+        columns = [pl.Series("rank", self.ranks), pl.Series("score", self.scores)]
+        columns.append(repeated(_SOURCES, self.popular.view(np.uint8)))
+        reasons = [pl.Series("reason", self.reasons, pl.String)] if with_reasons else []
+        return item_table(state, self.items, [repeated(users, self.places)], columns, reasons)
+
+
+def for_one(state: State, user: Any, request: Request) -> pl.DataFrame:
+    listed = _list_cohort(state, one_user(state, state.ranking, state.find_user(user), request.visit), request, 0)
+    name = pl.Series("user", [None if user is None else id_text(user)], pl.String)
+    return listed.table(state, state.users.typed(name), request.reasons)
+
+
+def for_many(
+    state: State, users: pl.Series | None, request: Request, threads: int | None, progress: Progress
+) -> Iterator[pl.DataFrame]:
+    """`users` holds ids in text form, and None means everyone."""
+    if request.visit is not None:
+        if users is None or len(users) != 1:
+            raise InputError("history and likes describe one person; give one user, or none for a visitor")
+        return iter([for_one(state, users[0], request)])
+    rows = np.flatnonzero(state.users.present) if users is None else state.users.find(users)
+    names = (state.users.take(rows) if users is None else state.users.typed(users)).alias("user")
+    return (listed.table(state, names, request.reasons) for listed in _batches(state, rows, request, threads, progress))
+
+
+def rerank(state: State, user: Any, items: Any, options: Options) -> pl.DataFrame:
+    if refused := sorted(options.keys() & {"candidates", "offset"}):
+        raise InputError(f"rerank orders the whole list that it is given, and takes no {refused[0]}")
+    texts, rows = find_listed_items(state, items)
+    known = state.items.texts.take(rows[rows >= 0])
+    ranked = for_one(
+        state, user, Request.read(state, len(rows) or 1, {"include_seen": True, **options, "candidates": known})
+    )
+    strangers = [text for text in dict.fromkeys(texts[np.flatnonzero(rows < 0)]) if text not in state.hidden]
+    if not strangers:
+        return ranked
+    height, ids = len(ranked) + len(strangers), id_texts(ranked["item"]).to_list() + strangers
+    columns = {name: ranked[name].extend_constant(None, len(strangers)) for name in ranked.columns} | {
+        "user": state.users.typed(pl.Series([None if user is None else id_text(user)] * height, dtype=pl.String)),
+        "item": state.items.typed(pl.Series(ids)),
+        "rank": pl.Series(np.arange(1, height + 1)),
+        "source": ranked["source"].extend_constant("unknown", len(strangers)),
+    }
+    return table([column.alias(name) for name, column in columns.items()])
+
+
+def _batches(
+    state: State, rows: Indices, request: Request, threads: int | None, progress: Progress
+) -> Iterator[Listed]:
+    """The lists of many users, in order, a few hundred thousand rows at a time."""
+
+    def task(span: tuple[int, int]) -> Listed:
+        found = cohorts(state, state.ranking, rows[slice(*span)])
+        return Listed.merge([_list_cohort(state, cohort, request, span[0]) for cohort in found])
+
+    if not len(rows):
+        yield Listed(ints([]), ints([]), np.empty(0, np.int64), floats([]), np.empty(0, bool), [])
+    depth = min(request.offset + request.k, len(state.items))
+    tasks = spans(len(rows), max(min(_TASK_USERS, _TASK_ROWS // depth), 1))
+    for start, stop in spans(len(tasks), _BATCH_TASKS if depth <= 32 else _BATCH_TASKS // 4):
+        if stop - start == 1:
+            parts = [task(tasks[start])]
+        else:
+            # A pool for each batch, so that a caller who stops half-way leaves no threads and no limit on BLAS.
+            with Workers.start(threads) as workers:
+                parts = workers.map(task, tasks[start:stop])
+        progress("Recommending", tasks[stop - 1][1], len(rows))
+        yield Listed.merge(parts)
+
+
+def _list_cohort(state: State, cohort: Cohort, request: Request, first_place: int) -> Listed:
+    if len(cohort.places) > 1 and (request.steering or request.per_group):
+        members = map(cohort.member, range(len(cohort.places)))
+        return Listed.merge([_list_cohort(state, member, request, first_place) for member in members])
+
+    offsets, catalogue, depth = request.allowed, state.ranking.catalogue, request.offset + request.k
+    if cohort.popular:
+        offsets = state.popular_scores if offsets is None else offsets + state.popular_scores
+    lifts: list[Lift] = []
+    if request.steering:
+        lifts = request.steering.lifts(state, cohort)
+        offsets = lifted(offsets, lifts, len(catalogue))
+    seen = Csr.empty(len(cohort.places), 0) if request.include_seen else cohort.histories.events
+    if request.per_group:
+        items, scores = _capped(state, cohort.users, depth, seen, offsets, *request.per_group)
+    else:
+        items, scores = best_items(state, catalogue, cohort.users, depth, seen, offsets)
+
+    if request.offset:
+        items, scores = items[:, request.offset :], scores[:, request.offset :]
+    filled = items >= 0
+    members_, ranks = filled.nonzero()
+    items = items[filled]
+    return Listed(
+        cohort.places[members_] + first_place,
+        items,
+        ranks + (min(request.offset, len(catalogue)) + 1),
+        scores[filled],
+        np.full(len(items), cohort.popular or state.model.name == "popular"),
+        write_reasons(state, cohort, filled.sum(axis=1), items, lifts) if request.reasons else [],
+    )
+
+
+def best_items(
+    state: State, catalogue: Catalogue, users: Users, k: int, excluded: Csr, offsets: Floats | None
+) -> tuple[Ints, Floats]:
+    """`Catalogue.top_k`, with ties broken by id even for added items, whose rows are out of id order."""
+    if not state.items.has_added:
+        return catalogue.top_k(users, k, excluded, offsets)
+    items, scores = catalogue.top_k(users, k + 1, excluded, offsets)
+    tied = ((scores[:, 1:] == scores[:, :-1]) & (items[:, 1:] >= 0)).any(axis=1)
+    items, scores = items[:, :k], scores[:, :k]
+    for user in np.flatnonzero(tied).tolist():
+        row = catalogue.scores(users.span(user, user + 1))[0] + (0 if offsets is None else offsets)
+        row[excluded.span(user, user + 1).indices] = -np.inf
+        length = int((items[user] >= 0).sum())
+        items[user, :length] = state.items.best(row, length)
+    return items, scores
+
+
+def _capped(
+    state: State, user: Users, k: int, excluded: Csr, offsets: Floats | None, field: int, cap: int
+) -> tuple[Ints, Floats]:
+    """One user's best items, passing over any that has a value of the field that already fills its cap."""
+    catalogue = state.ranking.catalogue
+    offsets = lifted(offsets, [], len(catalogue))
+    chosen: dict[int, float] = {}
+    counts: Counter[int] = Counter()
+    while len(chosen) < k:
+        items, scores = best_items(state, catalogue, user, 4 * k + 32, excluded, offsets)
+        if not len(fetched := items[items >= 0]):
+            break
+        features = state.features.take(fetched)
+        groups = features.keep(state.vocabulary.fields[features.indices] == field)
+        for at, item in enumerate(fetched.tolist()):
+            own = groups.indices[groups.indptr[at] : groups.indptr[at + 1]].tolist()
+            if len(chosen) < k and all(counts[group] < cap for group in own):
+                chosen[item] = scores[0, at]
+                counts.update(own)
+        if len(chosen) < k:
+            offsets[fetched] = -np.inf
+            offsets[state.features.rows_with(ints([group for group in counts if counts[group] >= cap]))] = -np.inf
+    return ints([list(chosen)]), floats([list(chosen.values())])

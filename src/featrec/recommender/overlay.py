@@ -1,0 +1,164 @@
+"""Immutable containers that take a change without copying what they already hold."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Generic, TypeVar
+
+import numpy as np
+import polars as pl
+
+from featrec.sparse import Csr, Floats, Indices, Ints, ints
+
+K = TypeVar("K", bound=Hashable)
+V = TypeVar("V")
+
+_PAGE = 4096
+
+
+@dataclass(frozen=True)
+class Layers(Generic[K, V]):
+    """A mapping kept as dicts of at least doubling size, so that each entry is copied O(log n) times in all."""
+
+    newest_first: tuple[dict[K, V], ...] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.newest_first)
+
+    def get(self, key: K) -> V | None:
+        for layer in self.newest_first:
+            if key in layer:
+                return layer[key]
+        return None
+
+    def updated(self, changes: dict[K, V]) -> Layers[K, V]:
+        if not changes:
+            return self
+        older = list(self.newest_first)
+        while older and len(older[0]) < 2 * len(changes):
+            changes = older.pop(0) | changes
+        return Layers((changes, *older))
+
+    @cached_property
+    def merged(self) -> dict[K, V]:
+        merged: dict[K, V] = {}
+        for layer in reversed(self.newest_first):
+            merged |= layer
+        return merged
+
+
+@dataclass(frozen=True)
+class Texts:
+    """A column of strings in which rows can be replaced or appended. A row that was never set is null."""
+
+    base: pl.Series
+    changes: Layers[int, str | None] = field(default_factory=Layers)
+
+    def updated(self, changes: dict[int, str | None]) -> Texts:
+        return replace(self, changes=self.changes.updated(changes)) if changes else self
+
+    def take(self, rows: Indices) -> pl.Series:
+        inside = rows < len(self.base)
+        if inside.all():
+            taken = self.base[rows.astype(np.uint32)]
+        else:
+            taken = pl.Series([None], dtype=pl.String).new_from_index(0, len(rows))
+            if inside.any():
+                taken.scatter(np.flatnonzero(inside), self.base[rows[inside].astype(np.uint32)])
+        if not self.changes:
+            return taken
+        if len(rows) < sum(map(len, self.changes.newest_first)):
+            places = [at for at, row in enumerate(rows.tolist()) if any(row in c for c in self.changes.newest_first)]
+        else:
+            places = np.flatnonzero(np.isin(rows, list(self.changes.merged))).tolist()
+        values = pl.Series([self.changes.get(row) for row in rows[places].tolist()], dtype=pl.String)
+        return taken.scatter(places, values) if places else taken
+
+    def whole(self, length: int) -> pl.Series:
+        return self.take(np.arange(length)) if self.changes or length != len(self.base) else self.base
+
+
+@dataclass(frozen=True)
+class Tally:
+    """A vector in pages, of which a change copies only those that it touches."""
+
+    pages: tuple[Floats, ...]
+
+    @classmethod
+    def of(cls, values: Floats) -> Tally:
+        padded = np.pad(values, (0, -len(values) % _PAGE))
+        return cls(tuple(padded.reshape(-1, _PAGE)))
+
+    def added(self, rows: Indices, amounts: Floats, length: int) -> Tally:
+        pages = [*self.pages, *[np.zeros(_PAGE, np.float32)] * (-(-length // _PAGE) - len(self.pages))]
+        order = np.argsort(rows, kind="stable")
+        touched, starts = np.unique(rows[order] // _PAGE, return_index=True)
+        for page, entries in zip(touched.tolist(), np.split(order, starts)[1:], strict=True):
+            change = np.bincount(rows[entries] % _PAGE, amounts[entries], _PAGE)
+            pages[page] = np.maximum(pages[page] + change, 0).astype(np.float32)
+        return Tally(tuple(pages))
+
+    @cached_property
+    def values(self) -> Floats:
+        """Padded with zeros to whole pages."""
+        return np.concatenate(self.pages)
+
+
+@dataclass(frozen=True)
+class _Indexed:
+    matrix: Csr
+
+    @cached_property
+    def columns(self) -> Csr:
+        return self.matrix.transpose()
+
+    def rows_with(self, columns: Indices) -> Ints:
+        return self.columns.take(columns[columns < self.matrix.width]).indices
+
+
+@dataclass(frozen=True)
+class PatchedMatrix:
+    """A sparse matrix under a patch of replaced and appended rows. Appended rows leave no gap."""
+
+    _base: _Indexed
+    _patch: Csr
+    _patch_rows: Ints
+
+    @classmethod
+    def of(cls, matrix: Csr) -> PatchedMatrix:
+        return cls(_Indexed(matrix), Csr.empty(0, matrix.width), ints([]))
+
+    @property
+    def base(self) -> Csr:
+        return self._base.matrix
+
+    def patched(self, rows: Indices, matrix: Csr) -> PatchedMatrix:
+        rows, newest = np.unique(np.concatenate([rows, self._patch_rows]), return_index=True)
+        return replace(self, _patch=Csr.stack([matrix, self._patch]).take(newest), _patch_rows=ints(rows))
+
+    def take(self, rows: Indices) -> Csr:
+        """A row that has not been appended yet is empty."""
+        changed = np.isin(rows, self._patch_rows)
+        sources = np.where(changed, 1, np.where(rows < self.base.height, 0, 2))
+        stored = self.base.take(rows[sources == 0])
+        if stored.height == len(rows):
+            return stored
+        patch = self._patch.take(np.searchsorted(self._patch_rows, rows[changed]))
+        parts = Csr.stack([stored, patch, Csr.empty(int((sources == 2).sum()), 0)])
+        return parts.take(np.argsort(np.argsort(sources, kind="stable")))
+
+    def rows_with(self, columns: Indices) -> Ints:
+        """The rows that have an entry in these columns, once for each entry."""
+        rows = self._base.rows_with(columns)
+        if not len(self._patch_rows):
+            return rows
+        patched = self._patch_rows[self._patch.rows[np.isin(self._patch.indices, columns)]]
+        return np.concatenate([rows[~np.isin(rows, self._patch_rows)], patched])
+
+    @cached_property
+    def whole(self) -> Csr:
+        if not len(self._patch_rows):
+            return self._base.matrix
+        return self.take(np.arange(max(self._base.matrix.height, self._patch_rows[-1] + 1)))

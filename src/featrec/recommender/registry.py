@@ -1,0 +1,112 @@
+"""The ids of users or of items: the fitted ones in id order, then those added since."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from featrec.data.ids import Ids, id_texts
+from featrec.recommender.overlay import Layers, Texts
+from featrec.sparse import Floats, Indices, Ints, Mask, ints
+
+_IMPORTED_IN = os.getpid()
+
+
+def order_key(text: str) -> tuple[int, int, str]:
+    """`id_order` for one id, without Polars."""
+    is_number = text.isascii() and text.isdigit() and len(text) < 20 and (text == "0" or text[0] != "0")
+    return (0, int(text), "") if is_number else (1, 0, text)
+
+
+@dataclass(frozen=True)
+class Registry:
+    fitted: Ids
+    texts: Texts
+    dtype: pl.DataType
+    """The type in which ids go back to the caller."""
+    size: int
+    """The number of rows, those of removed ids included."""
+    moved: Layers[str, int] = field(default_factory=Layers)
+    """The row of each id that was added, and -1 for one that was removed."""
+
+    @classmethod
+    def of(cls, fitted: Ids) -> Registry:
+        return cls(fitted, Texts(fitted.text), fitted.dtype, len(fitted))
+
+    def __len__(self) -> int:
+        return self.size
+
+    @property
+    def has_added(self) -> bool:
+        return self.size > len(self.fitted)
+
+    def find_one(self, text: str) -> int:
+        """The row of an id in its text form, or -1."""
+        row = self.moved.get(text)
+        return self.fitted.find_one(text) if row is None else row
+
+    def find(self, texts: pl.Series) -> Ints:
+        # A long search is a join, which waits for ever on the thread pool that a fork has left dead.
+        if os.getpid() != _IMPORTED_IN:
+            return ints([self.find_one(text) for text in texts.to_list()])
+        rows = self.fitted.find(texts)
+        if not self.moved:
+            return rows
+        moved = map(self.moved.get, texts.to_list())
+        return ints([row if now is None else now for row, now in zip(rows.tolist(), moved, strict=True)])
+
+    def take(self, rows: Indices) -> pl.Series:
+        texts = self.texts.take(rows)
+        return texts if self.dtype == pl.String else texts.cast(self.dtype)
+
+    def typed(self, texts: pl.Series) -> pl.Series:
+        """Any ids in the caller's type, or as text if one does not fit it."""
+        if self.dtype == pl.String:
+            return texts
+        typed = texts.cast(self.dtype, strict=False)
+        return typed if id_texts(typed).equals(texts) else texts
+
+    def added(self, texts: Sequence[str]) -> Registry:
+        """With these new ids in the next rows."""
+        if not texts:
+            return self
+        rows = range(self.size, self.size + len(texts))
+        return replace(
+            self,
+            texts=self.texts.updated(dict(zip(rows, texts, strict=True))),
+            dtype=self.typed(pl.Series(texts, dtype=pl.String)).dtype,
+            size=rows.stop,
+            moved=self.moved.updated(dict(zip(texts, rows, strict=True))),
+        )
+
+    def removed(self, rows: Indices) -> Registry:
+        """Their rows stay empty: an id that comes back starts afresh."""
+        gone = dict.fromkeys(self.texts.take(rows).to_list(), -1)
+        return replace(self, texts=self.texts.updated(dict.fromkeys(rows.tolist())), moved=self.moved.updated(gone))
+
+    @cached_property
+    def present(self) -> Mask:
+        present = np.ones(self.size, bool)
+        present[[row for row, text in self.texts.changes.merged.items() if text is None]] = False
+        return present
+
+    @cached_property
+    def _added_in_order(self) -> Ints:
+        added = {row: text for row, text in self.texts.changes.merged.items() if text is not None}
+        return ints(sorted(added, key=lambda row: order_key(added[row])))
+
+    def best(self, scores: Floats, k: int) -> Ints:
+        """The rows of the k highest scores above -inf, best first, with ties in id order."""
+        if not (k := min(k, int((scores > -np.inf).sum()))):
+            return ints([])
+        least = np.partition(scores, -k)[-k]
+        fitted_ties = np.flatnonzero(scores[: len(self.fitted)] == least)[:k]
+        added_ties = self._added_in_order[scores[self._added_in_order] == least][:k]
+        rows = np.concatenate([np.flatnonzero(scores > least), fitted_ties, added_ties])
+        keys = zip((-scores[rows]).tolist(), map(order_key, self.texts.take(rows)), rows.tolist(), strict=True)
+        return ints([row for _, _, row in sorted(keys)[:k]])

@@ -1,0 +1,134 @@
+"""From rows of users to their side of the score. Lists, predictions and explanations all start here."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from featrec.interactions import Histories
+from featrec.ranking.form import Users
+from featrec.recommender.state import Scorer, State
+from featrec.sparse import Csr, Floats, Indices, Ints, Mask, floats, ints, offsets
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """Users who are scored alike: as fitted, folded in from their histories, or by popularity."""
+
+    places: Indices
+    """Where they stand among the users asked for."""
+    histories: Histories
+    users: Users
+    popular: bool = False
+    """Nothing is known of their taste: `users` is all zeros, and each item's popularity is added."""
+
+    def member(self, at: int) -> Cohort:
+        if len(self.places) == 1:
+            return self
+        return Cohort(
+            self.places[at : at + 1], self.histories.span(at, at + 1), self.users.span(at, at + 1), self.popular
+        )
+
+
+@dataclass(frozen=True)
+class Visit:
+    """What someone has just told us, which counts for one request only."""
+
+    items: Ints
+    ratings: Floats
+    likes: Ints
+
+
+def cohorts(state: State, scorer: Scorer, rows: Indices, fall_back: bool = True) -> list[Cohort]:
+    """Split users, with -1 for an unknown one. With `fall_back`, those of no known taste get popular items."""
+    fitted = state.is_as_fitted(rows)
+    if fitted.all():
+        groups = [(np.arange(len(rows)), True)]
+    else:
+        groups = [(np.flatnonzero(fitted), True), (np.flatnonzero(~fitted), False)]
+    found = []
+    for places, as_fitted in groups:
+        if not len(places):
+            continue
+        members = rows[places]
+        histories = state.histories(members)
+        users = scorer.head.users(histories, scorer.catalogue, members if as_fitted else None)
+        blank = _without_taste(scorer, histories, users) if fall_back else None
+        if blank is None or not blank.any():
+            found.append(Cohort(places, histories, users))
+            continue
+        found.append(_popular(places[blank], histories.take(np.flatnonzero(blank)), users))
+        rest = places[~blank]
+        found += [replace(cohort, places=rest[cohort.places]) for cohort in cohorts(state, scorer, rows[rest], False)]
+    return found
+
+
+def one_user(state: State, scorer: Scorer, row: int, visit: Visit | None, fall_back: bool = True) -> Cohort:
+    """One user, known or not, with a visit on top of their stored history."""
+    rows, places = np.array([row]), np.zeros(1, np.int64)
+    if visit is None:
+        return cohorts(state, scorer, rows, fall_back)[0]
+    histories = _visited(state.histories(rows), visit.items, visit.ratings)
+
+    # Each liked feature stands in the history as an item that has only that feature, in a catalogue made for this call.
+    catalogue, extended = scorer.catalogue, histories
+    likes = visit.likes[visit.likes < state.n_fitted_features]
+    if len(likes):
+        stand_ins = len(catalogue) + np.arange(len(likes))
+        features = Csr(np.arange(len(likes) + 1), likes, np.ones(len(likes), np.float32), state.n_fitted_features)
+        catalogue = catalogue.patched(stand_ins, scorer.head.fold_items(features))
+        extended = _visited(histories, ints(stand_ins), np.full(len(likes), state.top_rating, np.float32))
+    users = scorer.head.users(extended, catalogue)
+    if fall_back and _without_taste(scorer, extended, users)[0]:
+        return _popular(places, histories, users)
+    return Cohort(places, histories, users)
+
+
+def _visited(history: Histories, items: Ints, ratings: Floats) -> Histories:
+    """One user's history with one more event on each of these items."""
+    events = history.events
+    columns, latest, at = np.unique(np.concatenate([items, events.indices]), return_index=True, return_inverse=True)
+    weights = np.bincount(at, np.concatenate([np.ones(len(items)), events.data]))
+    tags = history.tags
+    if tags is not None:
+        counts = np.zeros(len(columns), np.int64)
+        counts[at[len(items) :]] = tags.counts
+        tags = tags._replace(indptr=offsets(counts))
+    return Histories(
+        Csr(offsets([len(columns)]), ints(columns), floats(weights), events.width),
+        None if history.ratings is None else np.concatenate([ratings, history.ratings])[latest],
+        tags,
+    )
+
+
+def _without_taste(scorer: Scorer, histories: Histories, users: Users) -> Mask:
+    """Users with no events, or for whom every item would get the same score."""
+    blank = ~users.vectors.any(axis=1)
+    if blank.any():
+        if users.own is not None:
+            blank[users.own.rows[users.own.data != 0]] = False
+        if users.history is not None and (neighbours := scorer.catalogue.neighbours) is not None:
+            sources = users.history.keep((users.history.indices < neighbours.height) & (users.history.data != 0))
+            blank[sources.rows[neighbours.indptr[sources.indices + 1] > neighbours.indptr[sources.indices]]] = False
+    return blank | (histories.events.counts == 0)
+
+
+def _popular(places: Indices, histories: Histories, like: Users) -> Cohort:
+    nobody = Users(np.zeros((len(places), like.vectors.shape[1]), np.float32), np.zeros(len(places), np.float32))
+    return Cohort(places, histories, nobody, popular=True)
+
+
+def liked_items(state: State, histories: Histories, limit: int) -> Csr:
+    """users x items: up to `limit` of each user's visible items that they did not dislike, the best liked kept."""
+    events = histories.events
+    good = ~np.isin(events.indices, state.hidden_rows)
+    if histories.ratings is not None:
+        good &= ~(histories.ratings < state.neutral_rating)
+        events = events.with_data(np.nan_to_num(histories.ratings, nan=state.neutral_rating))
+    events = events.keep(good)
+    kept = np.ones(len(events.data), bool)
+    for user in np.flatnonzero(events.counts > limit).tolist():
+        start, stop = events.indptr[user : user + 2]
+        kept[start + np.argsort(-events.data[start:stop], kind="stable")[limit:]] = False
+    return events.keep(kept)

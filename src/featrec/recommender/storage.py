@@ -1,0 +1,203 @@
+"""A state as plain arrays, which is what a fit makes and a model file holds."""
+
+from __future__ import annotations
+
+import json
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import polars as pl
+
+from featrec import models
+from featrec.data import Ids, Schema, atomic_write
+from featrec.errors import FeatrecError, ModelFileError
+from featrec.interactions import Histories
+from featrec.models.base import Head, Model
+from featrec.ranking.form import Items
+from featrec.recommender import archive
+from featrec.recommender.codec import Encoder, decode
+from featrec.recommender.log import Block, Log
+from featrec.recommender.overlay import PatchedMatrix, Tally, Texts
+from featrec.recommender.registry import Registry
+from featrec.recommender.state import Scorer, State
+from featrec.recommender.vocabulary import Vocabulary
+from featrec.sparse import Csr, Floats, Ints, Mask, ints, offsets
+
+H = TypeVar("H", Head, None)
+
+
+@dataclass(frozen=True)
+class StoredIds:
+    text: pl.Series
+    fitted: int
+    """So many come first, in id order. The rest were added by updates."""
+    example: pl.Series
+    """Empty, and of the type in which ids go back to the caller."""
+
+    @classmethod
+    def of(cls, ids: Ids) -> StoredIds:
+        return cls(ids.text, len(ids), pl.Series(dtype=ids.dtype))
+
+    def open(self) -> Registry:
+        fitted = Registry.of(Ids(self.text.head(self.fitted)))
+        return replace(fitted, dtype=self.example.dtype).added(self.text.slice(self.fitted).to_list())
+
+
+@dataclass(frozen=True)
+class Patch:
+    """The items that updates have corrected or added, as one head places them."""
+
+    rows: Ints
+    items: Items
+
+
+@dataclass(frozen=True, kw_only=True)
+class Snapshot:
+    """The fields of `State`, with no overlay. For `write`, any array may be an `archive.Streamed`."""
+
+    model: Model
+    schema: str
+    scale: tuple[float, float] | None
+    users: StoredIds
+    items: StoredIds
+    titles: pl.Series | None
+    feature_names: pl.Series
+    fields: Ints
+    field_names: tuple[str, ...]
+    described: Csr
+    features: Csr
+    rarity: Floats
+    events: Block
+    warm: Mask
+    popularity: Floats
+    report: tuple[str, ...]
+    unchanged: Mask | None = None
+    audiences: Block | None = None
+    patches: tuple[Patch | None, ...] = (None, None)
+    hidden: tuple[str, ...] = ()
+    meta: str = "{}"
+
+    def open(self) -> State:
+        heads = [head for head in (self.model.ranking, self.model.rating) if head is not None]
+        scorers = (
+            Scorer(head, head.catalogue() if patch is None else head.catalogue().patched(patch.rows, patch.items))
+            for head, patch in zip(heads, self.patches, strict=False)
+        )
+        items = self.items.open()
+        hidden_rows = items.find(pl.Series(self.hidden, dtype=pl.String))
+        nobody = Block(Histories(Csr.empty(0, 0), None if self.scale is None else np.empty(0, np.float32)))
+        return State(
+            model=self.model,
+            schema=Schema.from_json(self.schema),
+            scorers=tuple(scorers),
+            scale=self.scale,
+            users=self.users.open(),
+            items=items,
+            titles=None if self.titles is None else Texts(self.titles),
+            vocabulary=Vocabulary.of(self.feature_names, self.fields, self.field_names),
+            described=PatchedMatrix.of(self.described),
+            features=PatchedMatrix.of(self.features),
+            rarity=self.rarity,
+            log=Log(self.events),
+            audiences=Log(self.audiences or nobody),
+            warm=self.warm,
+            unchanged=np.ones(self.users.fitted, bool) if self.unchanged is None else self.unchanged,
+            popularity=Tally.of(self.popularity),
+            hidden=frozenset(self.hidden),
+            hidden_rows=hidden_rows[hidden_rows >= 0],
+            report=self.report,
+            meta=json.loads(self.meta),
+        )
+
+
+def compact(state: State) -> Snapshot:
+    """Merge the overlays into the arrays. Erased users lose their rows, and later users move up."""
+    users, model = np.flatnonzero(state.users.present), state.model
+    fitted = users[users < len(state.users.fitted)]
+    if len(fitted) < len(state.users.fitted):
+        model = replace(model, ranking=_only(model.ranking, fitted), rating=_only(model.rating, fitted))
+    events = state.log.take(users) if state.log.rewritten else state.log.base
+    n_items, catalogues = len(state.items), [scorer.catalogue for scorer in state.scorers]
+    return Snapshot(
+        model=model,
+        schema=state.schema.to_json(),
+        scale=state.scale,
+        users=_stored(state.users),
+        items=_stored(state.items),
+        titles=None if state.titles is None else state.titles.whole(n_items),
+        feature_names=state.vocabulary.names.whole(len(state.vocabulary)),
+        fields=state.vocabulary.fields,
+        field_names=state.vocabulary.field_names,
+        described=state.described.whole,
+        features=state.features.whole,
+        rarity=state.rarity,
+        events=events,
+        warm=state.warm,
+        popularity=state.popular_scores,
+        report=state.report,
+        unchanged=state.is_as_fitted(fitted),
+        audiences=_audiences(state),
+        patches=tuple(
+            None if c.patch is None or c.patch_rows is None else Patch(c.patch_rows, c.patch) for c in catalogues
+        ),
+        hidden=tuple(sorted(state.hidden)),
+        meta=json.dumps(state.meta),
+    )
+
+
+def _only(head: H, users: np.ndarray) -> H:
+    if head is None:
+        return head
+    parts = {name: getattr(head, name) for name in head.per_user}
+    return replace(head, **{name: _rows_of(part, users) for name, part in parts.items()})
+
+
+def _rows_of(part: Any, rows: np.ndarray) -> Any:
+    return None if part is None else part.take(rows) if isinstance(part, Csr) else part[rows]
+
+
+def _stored(ids: Registry) -> StoredIds:
+    if not ids.moved:
+        return StoredIds(ids.fitted.text, len(ids), pl.Series(dtype=ids.dtype))
+    # An Enum lists its ids in the type itself, erased ones too.
+    dtype = pl.Categorical if ids.dtype == pl.Enum and not ids.present.all() else ids.dtype
+    text = ids.texts.take(np.flatnonzero(ids.present))
+    return StoredIds(text, int(ids.present[: len(ids.fitted)].sum()), pl.Series(dtype=dtype))
+
+
+def _audiences(state: State) -> Block:
+    if not state.audiences.rewritten and state.users.present.all():
+        return state.audiences.base
+    histories = state.audiences.take(np.arange(len(state.items))).histories
+    renumbered = ints(offsets(state.users.present)[histories.events.indices])
+    return Block(replace(histories, events=histories.events._replace(indices=renumbered)))
+
+
+def write(snapshot: Snapshot, path: str | os.PathLike[str]) -> None:
+    """Atomically: whatever goes wrong, an old file at `path` stays whole."""
+    settings = {name: _storable(value) for name, value in snapshot.model.settings.items()}
+    with atomic_write(Path(path).expanduser()) as file:
+        writer = archive.Writer(file)
+        content = Encoder(writer).encode(replace(snapshot, model=replace(snapshot.model, settings=settings)))
+        writer.finish({"model": snapshot.model.name, "snapshot": content})
+
+
+def _storable(setting: Any) -> Any:
+    """An object given as a setting, such as a factorizer, is recorded by name alone."""
+    plain = setting is None or isinstance(setting, bool | int | float | str | tuple | np.generic)
+    return setting if plain else getattr(setting, "__name__", type(setting).__name__)
+
+
+def read(path: str | os.PathLike[str], verify: bool) -> State:
+    content, arrays = archive.read(Path(path).expanduser(), verify)
+    try:
+        models.module(content["model"])  # Its heads must be defined before they can be found by kind.
+        snapshot: Snapshot = decode(content["snapshot"], Snapshot, arrays)
+        return snapshot.open()
+    except (FeatrecError, KeyError, TypeError) as error:
+        raise ModelFileError(
+            f"{path} holds a model that this featrec cannot use ({error}); upgrade or fit again"
+        ) from None

@@ -1,0 +1,105 @@
+"""The names and fields of features: the fitted ones, then those that updates have brought."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from featrec.data import feature_key, feature_keys
+from featrec.errors import InputError
+from featrec.recommender.naming import close_matches
+from featrec.recommender.overlay import Layers, Texts
+from featrec.sparse import Ints, ints
+
+
+@dataclass(frozen=True, eq=False)
+class _Stored:
+    names: pl.Series
+    fields: Ints
+
+    @cached_property
+    def by_key(self) -> dict[str, int]:
+        return dict(zip(feature_keys(self.names).to_list(), range(len(self.names)), strict=True))
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    stored: _Stored
+    names: Texts
+    """Null for a tag that only erased users gave."""
+    field_names: tuple[str, ...]
+    size: int
+    moved: Layers[str, int] = field(default_factory=Layers)
+    """By key: the row of each feature that was added, and -1 for one that was forgotten."""
+    added_fields: Layers[int, int] = field(default_factory=Layers)
+
+    @classmethod
+    def of(cls, names: pl.Series, fields: Ints, field_names: tuple[str, ...]) -> Vocabulary:
+        return cls(_Stored(names, fields), Texts(names), field_names, len(names))
+
+    def __len__(self) -> int:
+        return self.size
+
+    @cached_property
+    def fields(self) -> Ints:
+        added = ints([number for _, number in sorted(self.added_fields.merged.items())])
+        return np.concatenate([self.stored.fields, added])
+
+    def find_key(self, key: str) -> int:
+        row = self.moved.get(key)
+        return self.stored.by_key.get(key, -1) if row is None else row
+
+    def find_one(self, name: Any) -> int:
+        """By full name, or by the value alone if only one field has it, in any case."""
+        if (row := self.find_key(feature_key(str(name)))) >= 0:
+            return row
+        rows = [row for field in self.field_names if (row := self.find_key(feature_key(f"{field}={name}"))) >= 0]
+        if len(rows) == 1:
+            return rows[0]
+        if rows:
+            raise InputError(f"feature {name!r} is ambiguous; write {' or '.join(self.names.take(np.array(rows)))}")
+        raise InputError(
+            f"there is no feature {name!r}{close_matches(self.names.whole(self.size), str(name), ints([]))}"
+        )
+
+    def find_field(self, name: Any) -> int:
+        keys = [feature_key(field) for field in self.field_names]
+        if (key := feature_key(str(name))) not in keys:
+            raise InputError(f"there is no field {name!r}; the features have {', '.join(self.field_names) or 'none'}")
+        return keys.index(key)
+
+    def extended(self, names: pl.Series, as_tags: bool) -> tuple[Vocabulary, Ints]:
+        """With those of these features that are new, and the row of each name."""
+        field_names = list(self.field_names)
+        spellings, found = names.to_list(), {}
+        rows: dict[str, int] = {}
+        shown: dict[int, str | None] = {}
+        fields: dict[int, int] = {}
+        for name in dict.fromkeys(spellings):
+            key = feature_key(name)
+            if (row := rows.get(key, self.find_key(key))) < 0:
+                prefix, _, value = name.partition("=")
+                field_name = "tag" if as_tags else prefix.strip().lower() if prefix and value else "feature"
+                if field_name not in field_names:
+                    field_names.append(field_name)
+                row = rows[key] = self.size + len(rows)
+                shown[row], fields[row] = name, field_names.index(field_name)
+            found[name] = row
+        grown = Vocabulary(
+            self.stored,
+            self.names.updated(shown),
+            tuple(field_names),
+            self.size + len(rows),
+            self.moved.updated(rows),
+            self.added_fields.updated(fields),
+        )
+        return grown if rows else self, ints([found[name] for name in spellings])
+
+    def forgetting(self, rows: Ints) -> Vocabulary:
+        """Without these features' names."""
+        gone = dict.fromkeys(map(feature_key, self.names.take(rows)), -1)
+        return replace(self, names=self.names.updated(dict.fromkeys(rows.tolist())), moved=self.moved.updated(gone))
