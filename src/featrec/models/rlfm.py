@@ -75,7 +75,7 @@ def _settle(estimates: Iterator[Estimate], epochs: int, run: Run) -> Estimate:
             means, squares = means + last.means, squares + last.squares
         run.progress("Sampling factors", epoch + 1, epochs)
     kept = epochs - epochs // 2
-    return last._replace(means=means / kept, squares=squares / kept)
+    return last._replace(means=floats(means / kept), squares=floats(squares / kept))
 
 
 def _on_users(estimate: Estimate, item_counts: Floats, spread: float) -> Penalties:

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,9 +18,10 @@ from featrec.solvers.simd import LANES, fma, load, mul, padded, splat, store, ze
 from featrec.solvers.workers import SERIAL, LocalRows, Rows, Workers
 from featrec.sparse import Csr, Floats, floats
 
+# Long rows are summed this many cells at a time, which keeps them in the cache and loses less to rounding.
 _CHUNK = 64
-# Rounding in float32 can outweigh a small penalty on a long row. This keeps the system positive definite.
-_DIAGONAL_GAIN = np.float32(1 + 2e-6)
+# Rounding in float32 can outweigh a small penalty, so the diagonal grows by this share for a row of one chunk.
+_ROUNDING = np.float32(2e-6)
 # Unused factors decay geometrically, and would reach the subnormal numbers, on which arithmetic is very slow.
 _NEGLIGIBLE = np.float32(1e-12)
 
@@ -58,16 +59,23 @@ def pad(vectors: Floats) -> Floats:
     return out
 
 
+@inline
+def _add(array: Floats, at: int, lanes: Any) -> None:
+    store(array, at, fma(splat(np.float32(1)), lanes, load(array, at)))
+
+
 @kernel
 def add_rows(block: Csr, other: Floats, out: Floats) -> None:
     """out += block @ other, for padded vectors."""
     width = other.shape[1]
     for i in range(len(out)):
-        for lane in range(0, width, LANES):
-            sums = load(out, i * width + lane)
-            for p in range(block.indptr[i], block.indptr[i + 1]):
-                sums = fma(splat(block.data[p]), load(other, block.indices[p] * width + lane), sums)
-            store(out, i * width + lane, sums)
+        stop = block.indptr[i + 1]
+        for first in range(block.indptr[i], stop, _CHUNK):
+            for lane in range(0, width, LANES):
+                sums = splat(np.float32(0))
+                for p in range(first, min(first + _CHUNK, stop)):
+                    sums = fma(splat(block.data[p]), load(other, block.indices[p] * width + lane), sums)
+                _add(out, i * width + lane, sums)
 
 
 @inline
@@ -84,21 +92,20 @@ def _add_outer_products(weights: Csr, first: int, last: int, other: Floats, fact
                 b = fma(splat(other[t, row + np.uint64(1)]), f, b)
                 c = fma(splat(other[t, row + np.uint64(2)]), f, c)
                 d = fma(splat(other[t, row + np.uint64(3)]), f, d)
-            at, one = k * width + lane, splat(np.float32(1))
-            store(system, at, fma(one, a, load(system, at)))
-            store(system, at + width, fma(one, b, load(system, at + width)))
-            store(system, at + 2 * width, fma(one, c, load(system, at + 2 * width)))
-            store(system, at + 3 * width, fma(one, d, load(system, at + 3 * width)))
+            at = k * width + lane
+            _add(system, at, a)
+            _add(system, at + width, b)
+            _add(system, at + 2 * width, c)
+            _add(system, at + 3 * width, d)
 
 
 @inline
-def _eliminate(system: Floats, penalties: Floats, x: Floats) -> None:
-    """Add the penalties, and reduce system @ solution = x to upper triangular form."""
-    factors, width = len(penalties), system.shape[1]
+def _eliminate(system: Floats, diagonal: Floats, x: Floats) -> None:
+    """Reduce system @ solution = x to upper triangular form. `diagonal` is a copy of the system's."""
+    factors, width = len(diagonal), system.shape[1]
     for k in range(factors):
-        system[k, k] = system[k, k] * _DIAGONAL_GAIN + penalties[k]
-    for k in range(factors):
-        system[k, k] = max(system[k, k], penalties[k])
+        if system[k, k] < _ROUNDING / 2 * diagonal[k]:  # Only rounding is left of this direction: give it no say.
+            system[k, k] = diagonal[k]
         scale = np.float32(-1) / system[k, k]
         for row in range(k + 1, factors):
             ratio = scale * system[k, row]
@@ -111,15 +118,17 @@ def _eliminate(system: Floats, penalties: Floats, x: Floats) -> None:
 @kernel
 def _solve_rows(weights: Csr, other: Floats, fixed: Floats, per_cell: Floats, vectors: Floats, noise: Floats) -> None:
     factors, width = len(fixed), other.shape[1]
-    system, penalties = np.empty((width, width), np.float32), np.empty(factors, np.float32)
+    system, diagonal = np.empty((width, width), np.float32), np.empty(factors, np.float32)
     for i in range(len(vectors)):
         x, stop = vectors[i], weights.indptr[i + 1]
         system[: factors + 3] = 0
         for first in range(weights.indptr[i], stop, _CHUNK):
             _add_outer_products(weights, first, min(first + _CHUNK, stop), other, factors, system)
+        cells = stop - weights.indptr[i]
+        gain = 1 + _ROUNDING * np.sqrt(1 + cells / _CHUNK)
         for k in range(factors):
-            penalties[k] = fixed[k] + (stop - weights.indptr[i]) * per_cell[k]
-        _eliminate(system, penalties, x)
+            system[k, k] = diagonal[k] = system[k, k] * gain + fixed[k] + cells * per_cell[k]
+        _eliminate(system, diagonal, x)
         for k in range(noise.shape[1]):
             x[k] += np.sqrt(system[k, k]) * noise[i, k]
         for k in range(factors - 1, -1, -1):

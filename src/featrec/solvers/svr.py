@@ -143,7 +143,7 @@ class Design:
             gathered = zeros(*features.shape)
             add_rows(postings, pulls, gathered)
             gradient = w + 2 * cost * np.einsum("tk,tk->t", gathered, features)
-            return w @ w / 2 + cost * (biases @ biases / 2 + loss), gradient * scale
+            return float(w @ w / 2 + cost * (biases @ biases / 2 + loss)), gradient * scale
 
         if not kept.any():
             return np.zeros(len(kept), np.float32)

@@ -68,7 +68,8 @@ class _Side:
         weights, values = once_each(less(self.ratings, other.effects[:, -1]))
         cells = Cells.local(weights.with_data(weights.data / noise), values, workers)
         normals = rng.standard_normal(self.effects.shape, np.float32)
-        self.effects = solve(cells, regressors(other.effects), Penalties(1 / self.variances), self.prior, normals)
+        precisions = Penalties(floats(1 / self.variances))
+        self.effects = solve(cells, regressors(other.effects), precisions, self.prior, normals)
 
     def set_variances(self, each: Floats) -> None:
         """The factors share one variance, and the bias has its own."""

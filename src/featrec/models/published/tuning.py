@@ -1,4 +1,4 @@
-"""Choose one setting on a tenth of the training ratings."""
+"""Choose one setting on about a tenth of the training ratings: half of them scattered, half of them whole items."""
 
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -8,7 +8,7 @@ import numpy as np
 from featrec.interactions import Interactions
 from featrec.models.base import Head, Run
 
-_HELD_OUT = 0.1
+_HELD_OUT = 0.05
 _MIN_RATINGS = 500
 
 
@@ -24,7 +24,10 @@ def choose(
     pairs = len(data.histories.events.data)
     if pairs < _MIN_RATINGS:
         return ladder[best], ()
-    held = np.random.default_rng(run.seed).random(pairs) < _HELD_OUT
+    rng = np.random.default_rng(run.seed)
+    held = (rng.random(pairs) < _HELD_OUT) | (rng.random(data.n_items) < _HELD_OUT)[data.histories.events.indices]
+    if held.all():
+        return ladder[best], ()
     rest, truth = data.keep(~held), data.histories.keep(held).rating_matrix()
 
     @cache
@@ -41,6 +44,6 @@ def choose(
 
 
 def scaled(ladder: Sequence[float], data: Interactions, power: int) -> list[float]:
-    """A ladder for a penalty that grows as this power of the ratings' size, in round numbers that are valid settings."""
+    """The ladder for a penalty that grows as this power of the ratings' size, in round and valid numbers."""
     size = np.sqrt(np.mean(data.histories.rating_matrix().data.astype(np.float64) ** 2))
     return [float(f"{np.clip(rung * size**power, 1e-6, 1e9):.2g}") for rung in ladder]
