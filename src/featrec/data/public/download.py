@@ -1,0 +1,35 @@
+"""Fetch a zip once, and keep it."""
+
+import logging
+import os
+import zipfile
+from pathlib import Path
+
+import pooch
+
+from featrec.errors import InputError
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("FEATREC_DATA") or pooch.os_cache("featrec")).expanduser()
+
+
+def download(url: str, target: Path) -> None:
+    """`target` appears only once the whole zip has arrived. No hash is pinned, as publishers replace their files."""
+    if not url.startswith(("https://", "http://")):
+        raise InputError(f"{url!r} is not an http or https address")
+    logger = pooch.get_logger()
+    level = logger.level
+    logger.setLevel(logging.WARNING)
+    try:
+        pooch.retrieve(url, None, fname=target.name, path=target.parent, downloader=_fetch_zip)
+    except (OSError, zipfile.BadZipFile) as error:
+        raise InputError(f"cannot download {url} ({error}); fetch it yourself and give its path") from None
+    finally:
+        logger.setLevel(level)
+
+
+def _fetch_zip(url: str, temporary: str, registry: object) -> None:
+    pooch.HTTPDownloader(chunk_size=1 << 16)(url, temporary, registry)
+    # A login or error page served in the zip's place must not settle in the cache.
+    zipfile.ZipFile(temporary).close()
