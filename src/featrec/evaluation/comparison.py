@@ -1,0 +1,86 @@
+"""Fit each model on each fold, and measure it."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Mapping
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from featrec.data import Dataset
+from featrec.errors import FeatrecWarning, InputError
+from featrec.evaluation.results import FIT_SECONDS, LIST_BASELINE, RATING_BASELINE, Evaluation
+from featrec.evaluation.scoring import Figure, Scoring, meaningless
+from featrec.evaluation.splits import Fold, Split
+from featrec.progress import Progress
+from featrec.recommender import Recommender, fit
+
+Entrants = Mapping[str, tuple[str, Mapping[str, Any]]]
+"""label -> the model's name and settings"""
+
+
+def compare(data: Dataset, entrants: Entrants, split: Split, scoring: Scoring, progress: Progress) -> Evaluation:
+    """The trivial baselines are added to the entrants."""
+    baselines = [RATING_BASELINE] * bool(scoring.errors) + [LIST_BASELINE] * bool(scoring.list_metrics)
+    entrants = {**entrants, **{name: (name, {}) for name in baselines}}
+    flags = meaningless(data.events) if scoring.errors else []
+    for flag in flags:
+        warnings.warn(flag, FeatrecWarning, stacklevel=3)
+
+    figures: dict[str, dict[str, dict[int, Figure]]] = {}
+    fit_warnings: list[str] = []
+    relevant = unranked = 0
+    for number, fold in enumerate(split.apply(data), 1):
+        for place, (label, (name, settings)) in enumerate(entrants.items()):
+            progress("Evaluating", (number - 1) * len(entrants) + place, split.folds * len(entrants))
+            started = perf_counter()
+            rec = fit(fold.train, name, seed=split.seed, threads=scoring.threads, **settings)
+            seconds = Figure(perf_counter() - started, np.empty(0))
+            fit_warnings += rec.model.warnings
+            measured = scoring.measure(_introduced(rec, fold.newcomers), fold.test, fold.candidates)
+            for metric, figure in (measured | {FIT_SECONDS: seconds}).items():
+                figures.setdefault(metric, {}).setdefault(label, {})[number] = figure
+        wanted = scoring.relevant(fold.test)
+        relevant, unranked = relevant + len(wanted), unranked + _from_strangers(wanted, fold)
+    if list(figures) == [FIT_SECONDS]:
+        raise InputError("no held-out event belongs to a user with a history, so nothing can be measured; add events")
+
+    order = sorted(figures, key=lambda metric: (metric == FIT_SECONDS, metric not in scoring.errors))
+    return Evaluation(
+        f"{split}, on {len(data.events):,} pairs.",
+        {(metric, label): folds for metric in order for label, folds in figures[metric].items()},
+        (*flags, *_list_notes(scoring, relevant, unranked)),
+        tuple(dict.fromkeys(fit_warnings)),
+    )
+
+
+def _introduced(rec: Recommender, newcomers: Dataset | None) -> Recommender:
+    """With these users folded in. Their weights have faded already, so their times stay out."""
+    if newcomers is None:
+        return rec
+    events, tags = newcomers.events.drop("time", strict=False), newcomers.interactions.histories.tags
+    if tags is None or not len(tags.indices):
+        return rec.update(events=events)
+    selected = events.select("user", "item")[tags.rows].with_columns(tag=newcomers.vocabulary.text.gather(tags.indices))
+    if not np.isnan(tags.data).all():
+        selected = selected.with_columns(rating=pl.Series(tags.data, nan_to_null=True))
+    return rec.update(events=events, tags=selected)
+
+
+def _from_strangers(events: pl.DataFrame, fold: Fold) -> int:
+    known = pl.concat([data.users.text for data in (fold.train, fold.newcomers) if data is not None])
+    return len(events.filter(~pl.col("user").is_in(known.implode())))
+
+
+def _list_notes(scoring: Scoring, relevant: int, unranked: int) -> list[str]:
+    notes = []
+    if scoring.list_metrics and scoring.min_rating is not None:
+        notes.append(f"A listed item is a hit if the user rated it {scoring.min_rating:g} or more.")
+    if scoring.list_metrics and unranked:
+        notes.append(
+            f"Lists are not measured for users with no history, who hold {unranked:,} of {relevant:,} possible hits."
+        )
+    return notes

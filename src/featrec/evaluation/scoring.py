@@ -1,0 +1,138 @@
+"""Measure one fitted recommender on events that it has not seen."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from featrec.data import Ids, id_texts
+from featrec.errors import InputError
+from featrec.ranking import metrics as ranking
+from featrec.recommender import Recommender
+from featrec.recommender.requests import whole_number
+from featrec.sparse import Csr
+
+ERRORS = ("rmse", "mae")
+_BY_USER = {
+    "ndcg": ranking.ndcg,
+    "recall": ranking.recall,
+    "precision": ranking.precision,
+    "map": ranking.average_precision,
+}
+LIST_METRICS = (*_BY_USER, "coverage")
+MAX_K = 10_000
+
+_LIKED_PART_OF_SCALE = 0.75
+
+
+class Figure(NamedTuple):
+    value: float
+    by_user: NDArray[np.float64]
+    """What each user adds to it, which pairs two models when there is only one fold. Empty if it has no such parts."""
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """What to measure. A pair without a rating is always a hit, and implicit feedback is a rating of 1."""
+
+    errors: tuple[str, ...]
+    list_metrics: tuple[str, ...]
+    k: int
+    min_rating: float | None
+    threads: int | None
+
+    @classmethod
+    def of(
+        cls,
+        events: pl.DataFrame,
+        metrics: Sequence[str] | None = None,
+        k: int = 10,
+        min_rating: float | None = None,
+        threads: int | None = None,
+    ) -> Scoring:
+        """Check the arguments, and fill in the defaults that suit these events."""
+        rated = "rating" in events.columns and len(ratings := _rated(events)["rating"].to_numpy()) > 0
+        names = [metrics] if isinstance(metrics, str) else metrics or (*(ERRORS if rated else ()), *LIST_METRICS)
+        if unknown := [name for name in names if name not in ERRORS + LIST_METRICS]:
+            raise InputError(f"there is no metric {unknown[0]!r}; choose from {', '.join(ERRORS + LIST_METRICS)}")
+        if (k := whole_number("k", k, 1)) > MAX_K:
+            raise InputError(f"k must be at most {MAX_K:,}, not {k:,}")
+        if min_rating is None:
+            min_rating = float(ratings.min() + _LIKED_PART_OF_SCALE * np.ptp(ratings)) if rated else None
+        elif not rated:
+            raise InputError("a minimum rating needs a rating column in the events")
+        elif not min_rating <= ratings.max():
+            raise InputError(f"no rating reaches the minimum of {min_rating:g}; the highest is {ratings.max():g}")
+        errors, list_metrics = (tuple(name for name in group if name in names) for group in (ERRORS, LIST_METRICS))
+        return cls(errors, list_metrics, k, min_rating, threads)
+
+    def measure(self, rec: Recommender, test: pl.DataFrame, candidates: Any = None) -> dict[str, Figure]:
+        """A metric is left out if the model or the events give nothing to measure."""
+        figures: dict[str, Figure] = {}
+        if self.errors and rec.model.rating is not None:
+            figures |= self._errors(rec, _rated(test))
+        if self.list_metrics:
+            figures |= self._lists(rec, self.relevant(test), candidates)
+        return figures
+
+    def relevant(self, test: pl.DataFrame) -> pl.DataFrame:
+        if self.min_rating is None:
+            return test
+        return test.filter((pl.col("rating") >= self.min_rating).fill_null(True))
+
+    def _errors(self, rec: Recommender, test: pl.DataFrame) -> dict[str, Figure]:
+        if test.is_empty():
+            return {}
+        predicted = rec.predict(test.select("user", "item"), threads=self.threads)["score"]
+        errors = (predicted.cast(pl.Float64) - test["rating"]).to_numpy()
+        users = test["user"].rank("dense").to_numpy() - 1
+        figures = {
+            "rmse": Figure(float(np.sqrt(np.mean(errors**2))), np.bincount(users, errors**2).astype(float)),
+            "mae": Figure(float(np.mean(np.abs(errors))), np.bincount(users, np.abs(errors)).astype(float)),
+        }
+        return {name: figures[name] for name in self.errors}
+
+    def _lists(self, rec: Recommender, wanted: pl.DataFrame, candidates: Any) -> dict[str, Figure]:
+        """Only users whom the model knows are ranked: the others get the popular items from every model."""
+        wanted = wanted.filter(pl.col("user").is_in(id_texts(rec.users).implode()))
+        if wanted.is_empty():
+            return {}
+        catalogue = id_texts(rec.items)
+        users = Ids(wanted["user"].unique(maintain_order=True))
+        items = Ids(pl.concat([catalogue, wanted["item"]]).unique(maintain_order=True))
+        cells = users.find(wanted["user"]), items.find(wanted["item"])
+        relevant = Csr.from_entries(*cells, np.ones(len(wanted)), (len(users), len(items)))
+
+        lists = np.full((len(users), self.k), -1, np.int32)
+        for table in rec.recommend_batches(users.text, self.k, candidates=candidates, threads=self.threads):
+            lists[users.find(table["user"]), table["rank"].to_numpy() - 1] = items.find(table["item"])
+
+        figures = {}
+        for name in self.list_metrics:
+            if name == "coverage":
+                figure = Figure(
+                    ranking.coverage(lists, len(catalogue if candidates is None else candidates)), np.empty(0)
+                )
+            else:
+                by_user = _BY_USER[name](lists, relevant)
+                figure = Figure(float(by_user.mean()), by_user)
+            figures[f"{name}@{self.k}"] = figure
+        return figures
+
+
+def meaningless(events: pl.DataFrame) -> list[str]:
+    """A warning against reading the errors, if all the ratings are equal."""
+    if (ratings := _rated(events)["rating"]).n_unique() != 1:
+        return []
+    return [f"RMSE and MAE are meaningless here: every rating is {ratings[0]:g}, so a constant scores 0. Compare NDCG."]
+
+
+def _rated(events: pl.DataFrame) -> pl.DataFrame:
+    if "rating" not in events.columns:
+        return events.with_columns(rating=pl.lit(1.0))
+    return events.filter(pl.col("rating").is_not_null())
