@@ -1,0 +1,81 @@
+"""Where a question is answered: a plain list on the event loop, and anything else on a thread.
+
+Handing work to a thread costs as much as a plain list does. Other work can take long, and would hold up the loop.
+"""
+
+import asyncio
+from itertools import groupby
+
+import polars as pl
+
+from featrec.data import id_texts
+from featrec.recommender import Recommender
+from featrec.service.live import Live
+from featrec.service.questions import Question, Recommend
+
+_PLAIN = {"user", "k"}
+_PLAIN_K = 100
+_SCORES_PER_TURN = 2_000_000
+"""Users times items, between two looks at the sockets: some milliseconds of work."""
+
+Waiting = dict[str, list[asyncio.Future[bytes]]]
+
+
+class Answers:
+    """Plain lists that are asked for in the same turn of the loop share one matrix product. None is kept waiting."""
+
+    def __init__(self, live: Live) -> None:
+        self._live = live
+        self._waiting: dict[int, Waiting] = {}
+
+    async def to(self, question: Question) -> bytes:
+        """The answer's rows, as JSON."""
+        match question:
+            case Recommend(user=str(user), k=k) if k <= _PLAIN_K and question.model_fields_set <= _PLAIN:
+                if self._live.size <= _SCORES_PER_TURN:
+                    return await self._join(user, k)
+        rec = self._live.recommender
+        return await asyncio.to_thread(lambda: _with_text_ids(question.ask(rec)).write_json().encode())
+
+    def _join(self, user: str, k: int) -> asyncio.Future[bytes]:
+        loop = asyncio.get_running_loop()
+        if not self._waiting:
+            loop.call_soon(self._answer_some)
+        reply: asyncio.Future[bytes] = loop.create_future()
+        self._waiting.setdefault(k, {}).setdefault(user, []).append(reply)
+        return reply
+
+    def _answer_some(self) -> None:
+        k = next(iter(self._waiting))
+        waiting = self._waiting.pop(k)
+        batch = {user: waiting.pop(user) for user in list(waiting)[: _SCORES_PER_TURN // self._live.size or 1]}
+        if waiting:
+            self._waiting[k] = waiting
+        if self._waiting:
+            asyncio.get_running_loop().call_soon(self._answer_some)
+
+        pending = [(user, reply) for user, replies in batch.items() for reply in replies if not reply.cancelled()]
+        try:
+            lists = _lists(self._live.recommender, list(batch), k)
+        except Exception as error:
+            for _, reply in pending:
+                reply.set_exception(error)
+        else:
+            for user, reply in pending:
+                reply.set_result(lists.get(user, b"[]"))
+
+
+def _lists(rec: Recommender, users: list[str], k: int) -> dict[str, bytes]:
+    if len(users) == 1:
+        return {users[0]: _with_text_ids(rec.recommend(users[0], k)).write_json().encode()}
+    table = _with_text_ids(rec.recommend(users, k))
+    rows = iter(table.write_ndjson().encode().split(b"\n"))
+    return {user: b"[%b]" % b",".join(next(rows) for _ in own) for user, own in groupby(table["user"].to_list())}
+
+
+def _with_text_ids(table: pl.DataFrame) -> pl.DataFrame:
+    """Ids go out as strings, since many JSON readers round a long number."""
+    for at, column in enumerate(table.get_columns()):
+        if column.name in ("user", "item") and column.dtype != pl.String:
+            table.replace_column(at, id_texts(column))
+    return table

@@ -1,0 +1,47 @@
+"""The limits on a request, and the types that its fields are made of."""
+
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, PlainValidator
+
+from featrec.data import id_text
+
+MAX_BODY = 4 << 20
+MAX_K = 1_000
+MAX_USERS = 1_000
+MAX_ROWS = 10_000
+"""Of any list in a request but the candidates and exclusions, which only the size of the body limits."""
+MAX_NAME = 1_000
+
+
+def _id(value: Any) -> str:
+    # A JSON number with a point or an exponent may have been rounded on its way here.
+    if type(value) not in (str, int):
+        raise ValueError("an id is a string or a whole number")
+    text = id_text(str(value))
+    if not 0 < len(text) <= MAX_NAME:
+        raise ValueError(f"an id has 1 to {MAX_NAME:,} characters")
+    return text
+
+
+T = TypeVar("T")
+Id = Annotated[str, PlainValidator(_id, json_schema_input_type=str | int)]
+Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME)]
+Many = Annotated[list[T], Field(max_length=MAX_ROWS, fail_fast=True)]
+Some = Annotated[list[T], Field(min_length=1, max_length=MAX_ROWS, fail_fast=True)]
+Top = Annotated[int, Field(ge=1, le=MAX_K, description="How many to list.")]
+
+
+class Body(BaseModel):
+    """A misspelled field is refused, and a field's docstring is its OpenAPI description."""
+
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False, use_attribute_docstrings=True)
+
+
+class Pair(Body):
+    user: Id
+    item: Id
+
+
+def example(**body: Any) -> ConfigDict:
+    return ConfigDict(json_schema_extra={"examples": [body]})
