@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import typer
 
-from featrec.cli import fit
+from featrec.cli import data, demo, evaluate, explain, features, fit, recommend, reproduce, serve, update
 from featrec.cli.failures import plain_failures
 from featrec.cli.parsing import register
 
@@ -21,8 +21,22 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 
-register(app, fit.fit)
+register(app, demo.demo)
 register(app, fit.inspect)
+register(app, fit.fit)
+register(app, recommend.recommend)
+register(app, explain.predict)
+register(app, explain.explain)
+register(app, explain.profile)
+register(app, recommend.similar)
+register(app, recommend.audience)
+register(app, update.update)
+register(app, serve.serve)
+register(app, serve.export)
+register(app, evaluate.evaluate)
+register(app, features.features)
+register(app, data.data)
+register(app, reproduce.reproduce)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -5,12 +5,13 @@ from typing import Annotated
 
 from typer import Option
 
+import featrec
 from featrec import models
 from featrec.cli.options import Seed, Settings, Threads
 from featrec.cli.output import check_output
 from featrec.cli.parsing import assignments
 from featrec.cli.reading import DataOptions
-from featrec.cli.terminal import printable, progress, say
+from featrec.cli.terminal import in_shell_terms, printable, progress, say
 
 
 def fit(
@@ -22,17 +23,16 @@ def fit(
     threads: Threads = None,
 ) -> None:
     """Fit a model to your exports and save it."""
-    import featrec
-
     check_output(output, *data.paths)
     given = assignments("--set", settings)
     models.settings_for(model, given)
     with progress() as report:
         dataset = data.read(report)
-        say(*dataset.report.summary())
+        summary = dataset.report.summary()
+        say(*summary)
         recommender = featrec.fit(dataset, model, seed=seed, threads=threads, progress=report, **given)
     recommender.save(output)
-    say(*recommender.report, f"Saved {output}")
+    say(*(line for line in recommender.report if line not in summary), f"Saved {output}")
 
 
 def inspect(data: DataOptions) -> None:
@@ -40,4 +40,4 @@ def inspect(data: DataOptions) -> None:
     with progress() as report:
         dataset = data.read(report)
     for line in dataset.report.details():
-        print(printable(line))
+        print(printable(in_shell_terms(line)))

@@ -5,11 +5,13 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+Words = list[str] | None
+
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file written by `featrec fit`.")]
 Output = Annotated[Path | None, Option("-o", "--output", metavar="FILE", help="Write a .csv, .parquet or .jsonl file.")]
 Top = Annotated[int, Option("-k", metavar="N", help="How many to list.")]
 Seed = Annotated[int, Option(metavar="N", help="The same seed gives the same result.")]
 Threads = Annotated[int | None, Option(metavar="N", help="Threads to use.  [default: all cores]")]
 Settings = Annotated[
-    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Fix a setting of the model, such as factors=64.")
+    Words, Option("--set", metavar="KEY=VALUE...", help="Fix settings of the model, as in factors=64.")
 ]

@@ -14,6 +14,8 @@ from featrec.errors import InputError
 if TYPE_CHECKING:
     import polars as pl
 
+_ROWS_DRAWN_AT_ONCE = 500
+
 
 def check_output(path: Path | None, *inputs: Path | None) -> None:
     """Refuse, before the work starts, a path that cannot be written or that would replace an input."""
@@ -21,6 +23,8 @@ def check_output(path: Path | None, *inputs: Path | None) -> None:
         return
     if path.is_dir():
         raise InputError(f"cannot write {path}: it is a folder; name a file")
+    if path.exists() and not path.is_file():
+        return  # A device or a pipe, such as /dev/stdout.
     if not path.parent.is_dir():
         raise InputError(f"cannot write {path}: there is no folder {path.parent}")
     if not os.access(path.parent, os.W_OK | os.X_OK):
@@ -41,7 +45,9 @@ def emit(tables: pl.DataFrame | Iterable[pl.DataFrame], path: Path | None = None
 
     if is_read_on_screen(path):
         for table in [tables] if isinstance(tables, pl.DataFrame) else tables:
-            show(table)
+            # Rich measures every row before it draws the first.
+            for start in range(0, max(table.height, 1), _ROWS_DRAWN_AT_ONCE):
+                show(table.slice(start, _ROWS_DRAWN_AT_ONCE))
     else:
         write_table(tables, path or sys.stdout.buffer)
 

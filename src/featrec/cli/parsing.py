@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable
 from dataclasses import is_dataclass
-from functools import wraps
+from functools import cache, wraps
 from itertools import islice
 from typing import Any
 
@@ -15,26 +15,30 @@ from featrec.errors import InputError
 
 def register(app: typer.Typer, command: Callable[..., None], name: str | None = None) -> None:
     """Add a command. A parameter whose type is a dataclass stands for that class's fields, each one an option."""
-    groups = {}
-    flat: list[inspect.Parameter] = []
-    for parameter in inspect.signature(command, eval_str=True).parameters.values():
-        group = parameter.annotation
-        if isinstance(group, type) and is_dataclass(group):
-            fields = inspect.signature(group, eval_str=True).parameters
-            groups[parameter.name] = group, list(fields)
-            flat += fields.values()
-        else:
-            flat.append(parameter)
 
     @wraps(command)
     def run(**values: Any) -> None:
-        for key, (group, fields) in groups.items():
-            values[key] = group(**{field: values.pop(field) for field in fields})
-        command(**values)
+        _call(command, values)
 
-    run.__signature__ = inspect.Signature([p.replace(kind=p.KEYWORD_ONLY) for p in flat])  # type: ignore[attr-defined]
-    run.__annotations__ = {p.name: p.annotation for p in flat}
+    options = [option.replace(kind=option.KEYWORD_ONLY) for option in _options(command)]
+    run.__signature__ = inspect.Signature(options)  # type: ignore[attr-defined]
+    run.__annotations__ = {option.name: option.annotation for option in options}
     app.command(name, cls=_Command)(run)
+
+
+@cache
+def _parameters(function: Callable[..., Any]) -> list[tuple[inspect.Parameter, Any]]:
+    """Each parameter, with its dataclass if it is a group."""
+    found = inspect.signature(function, eval_str=True).parameters.values()
+    return [(p, p.annotation if is_dataclass(p.annotation) else None) for p in found]
+
+
+def _options(function: Callable[..., Any]) -> list[inspect.Parameter]:
+    return [option for p, group in _parameters(function) for option in (_options(group) if group else [p])]
+
+
+def _call(function: Callable[..., Any], values: dict[str, Any]) -> Any:
+    return function(**{p.name: _call(group, values) if group else values[p.name] for p, group in _parameters(function)})
 
 
 class _Command(TyperCommand):

@@ -1,30 +1,128 @@
-"""The options of `Dataset`, for every command that reads one."""
+"""The options of `File` and `Dataset`, for every command that reads users' files."""
 
-from dataclasses import dataclass
+from __future__ import annotations
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
+import featrec
+from featrec.cli.options import Words
+from featrec.cli.parsing import assignments, number
+from featrec.errors import FeatrecWarning, InputError
 from featrec.progress import Progress
 
-if TYPE_CHECKING:
-    from featrec.data import Dataset
+_COLUMNS = "A column's role, as in user=buyer, aspects=food,service or rating= for none."
+
+
+@dataclass(frozen=True)
+class FileOptions:
+    """Each value holds for all of a command's files, or for one if it starts with that file's name and a colon."""
+
+    columns: Annotated[Words, Option(metavar="[FILE:]ROLE=COLUMN...", help=_COLUMNS)] = None
+    separator: Annotated[Words, Option(metavar="[FILE:]TEXT", help="What is between cells; \\t for a tab.")] = None
+    encoding: Annotated[Words, Option(metavar="[FILE:]NAME", help="Such as utf-8 or cp1252.")] = None
+    quote: Annotated[Words, Option(metavar="[FILE:]CHAR", help="The quote character, or none.")] = None
+    decimal: Annotated[Words, Option(metavar="[FILE:]CHAR", help="The decimal mark: a point or a comma.")] = None
+    header: Annotated[Words, Option(metavar="[FILE:]true|false", help="Whether the first row holds names.")] = None
+    skip: Annotated[Words, Option(metavar="[FILE:]N", help="Lines above the table.")] = None
+    sheet: Annotated[Words, Option(metavar="[FILE:]NAME", help="The sheet of a workbook.")] = None
+
+    def files(self, paths: Sequence[Path | None]) -> dict[Path | None, Any]:
+        """The `File` of each of a command's paths, and None for None."""
+        given = [path for path in paths if path is not None]
+        return {None: None} | {path: self._file(path, given) for path in given}
+
+    def _file(self, path: Path, paths: list[Path]) -> featrec.File:
+        stated: dict[str, Any] = {}
+        for name, words in vars(self).items():
+            if values := [*_for_all(words, paths), *_for_one(words, path)]:
+                stated[name] = _roles(values) if name == "columns" else _value(name, values[-1])
+        return featrec.File(path, **stated)
 
 
 @dataclass(frozen=True)
 class DataOptions:
     events: Annotated[Path, Argument(metavar="EVENTS", help="Who chose what: user,item[,rating][,timestamp].")]
     features: Annotated[
-        list[Path] | None, Option(metavar="FILE", help="What items are: item,feature, or a column for each field.")
+        list[Path] | None, Option(metavar="FILE...", help="What items are: item,feature, or a column for each field.")
     ] = None
     tags: Annotated[Path | None, Option(metavar="FILE", help="Users' own tags: user,item,tag[,rating].")] = None
+    names: Annotated[
+        Words, Option(metavar="[COLUMN=]FILE...", help="Lookups from id to name, as in tag=tags.dat item=artists.dat.")
+    ] = None
+    event_weights: Annotated[Words, Option(metavar="EVENT=X...", help="As in view=1 purchase=5.")] = None
+    half_life: Annotated[float | None, Option(metavar="DAYS", help="An event's weight halves in this time.")] = None
+    not_rated: Annotated[str | None, Option(metavar="TEXT", help="What stands for no rating, such as 0.")] = None
+    day_first: Annotated[bool | None, Option(help="Whether 01/02/2024 is in February.")] = None
+    reading: FileOptions = field(default_factory=FileOptions)
 
     @property
     def paths(self) -> list[Path | None]:
-        return [self.events, *(self.features or ()), self.tags]
+        return [self.events, *(self.features or ()), self.tags, *(path for _, path in self._lookups())]
 
-    def read(self, progress: Progress) -> "Dataset":
-        from featrec.data import Dataset
+    def read(self, progress: Progress) -> featrec.Dataset:
+        # A role given for no file in particular is the data set's: it holds in whichever files have that column.
+        shared = _for_all(self.reading.columns, [path for path in self.paths if path])
+        own = [word for word in self.reading.columns or () if word not in shared]
+        files = replace(self.reading, columns=own).files(self.paths)
+        lookups = self._lookups()
+        named = {column: files[path] for column, path in lookups if column}
+        if named and len(named) < len(lookups):
+            raise InputError("--names takes either plain files or COLUMN=FILE, with each column once")
+        weights = assignments("--event-weights", self.event_weights)
+        # The report, which every command prints, has the warnings.
+        with warnings.catch_warnings(action="ignore", category=FeatrecWarning):
+            return featrec.Dataset(
+                files[self.events],
+                [files[path] for path in self.features or ()],
+                files[self.tags],
+                names=named or [files[path] for _, path in lookups],
+                columns=_roles(shared),
+                event_weights={event: number("--event-weights", text) for event, text in weights.items()} or None,
+                half_life=self.half_life,
+                not_rated=self.not_rated,
+                day_first=self.day_first,
+                progress=progress,
+            )
 
-        return Dataset(self.events, self.features, self.tags, progress=progress)
+    def _lookups(self) -> list[tuple[str, Path]]:
+        words = ((word, *word.partition("=")) for word in self.names or ())
+        return [
+            (column, Path(path)) if equals and not Path(word).exists() else ("", Path(word))
+            for word, column, equals, path in words
+        ]
+
+
+def _for_one(words: Words, path: Path) -> list[str]:
+    prefixes = dict.fromkeys([f"{path}:", f"./{path}:", f"{path.name}:"])
+    return [word.removeprefix(prefix) for word in words or () for prefix in prefixes if word.startswith(prefix)]
+
+
+def _for_all(words: Words, paths: list[Path]) -> list[str]:
+    return [word for word in words or () if not any(_for_one([word], path) for path in paths)]
+
+
+def _roles(words: list[str]) -> dict[str, list[str]]:
+    roles: dict[str, list[str]] = {}
+    for word in words:
+        for role, columns in assignments("--columns", [word]).items():
+            roles.setdefault(role, []).extend(filter(None, columns.split(",")))
+    return roles
+
+
+def _value(option: str, text: str) -> str | int | bool:
+    """What `File` takes for this text."""
+    if option == "header":
+        if text not in ("true", "false"):
+            raise InputError(f"--header takes true or false, not {text!r}")
+        return text == "true"
+    if option == "skip":
+        if not text.isdecimal():
+            raise InputError(f"--skip takes a number of lines, not {text!r}")
+        return int(text)
+    return {("separator", "\\t"): "\t", ("quote", "none"): ""}.get((option, text), text)

@@ -1,5 +1,6 @@
 """Reports and progress, on standard error."""
 
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,9 +20,15 @@ def printable(text: str) -> str:
     return text.translate(_SPELLED)
 
 
+def in_shell_terms(message: str) -> str:
+    """The library's advice, with its keywords spelled as options."""
+    message = re.sub(r"\bupdate\((\w+)=\.\.\.\)", r"`featrec update --\1`", message)
+    return re.sub(r"\bthe option (\w+)", lambda found: "--" + found[1].replace("_", "-"), message)
+
+
 def say(*lines: str) -> None:
     for line in lines:
-        print(printable(line), file=sys.stderr)
+        print(printable(in_shell_terms(line)), file=sys.stderr)
 
 
 @contextmanager

@@ -1,0 +1,69 @@
+"""`predict`, `explain` and `profile`: scores, and what they are made of."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, Option
+
+import featrec
+from featrec.cli.options import ModelFile, Output, Threads
+from featrec.cli.output import check_output, emit, is_read_on_screen
+from featrec.cli.reading import FileOptions
+from featrec.cli.wishes import Wishes
+
+if TYPE_CHECKING:
+    import polars as pl
+
+User = Annotated[str, Argument(metavar="USER", help="A user's id.")]
+
+
+def predict(
+    model: ModelFile,
+    pairs: Annotated[Path, Argument(metavar="PAIRS", help="A file of user,item.")],
+    threads: Threads = None,
+    output: Output = None,
+    *,
+    reading: FileOptions,
+) -> None:
+    """Estimate the ratings, or scores, of pairs of user and item."""
+    check_output(output, model, pairs)
+    emit(featrec.load(model).predict(reading.files([pairs])[pairs], threads=threads), output)
+
+
+def explain(
+    model: ModelFile,
+    user: User,
+    item: Annotated[str, Argument(metavar="ITEM", help="An id or a title.")],
+    score: Annotated[
+        Literal["ranking", "rating"],
+        Option(metavar="NAME", help="The score of `recommend` (ranking) or of `predict` (rating)."),
+    ] = "ranking",
+    *,
+    wishes: Wishes,
+    output: Output = None,
+) -> None:
+    """Split one score into contributions that add up to it."""
+    check_output(output, model)
+    table = featrec.load(model).explain(user, item, score=score, **wishes.keywords())
+    emit(with_total(table, score) if is_read_on_screen(output) else table, output)
+
+
+def profile(
+    model: ModelFile,
+    user: User,
+    k: Annotated[int, Option("-k", metavar="N", help="How many likes to list, and as many dislikes.")] = 10,
+    output: Output = None,
+) -> None:
+    """Show what a user likes and dislikes, with the evidence."""
+    check_output(output, model)
+    emit(featrec.load(model).profile(user, k), output)
+
+
+def with_total(explanation: pl.DataFrame, score: str) -> pl.DataFrame:
+    """For reading only: in a file, a row for the total would be summed with the rest."""
+    import polars as pl
+
+    total = pl.DataFrame({"feature": f"= {score} score", "contribution": explanation["contribution"].sum()})
+    return pl.concat([explanation.drop("kind"), total], how="diagonal_relaxed")

@@ -1,0 +1,113 @@
+"""`recommend`, `similar` and `audience`: ranked lists."""
+
+from __future__ import annotations
+
+from contextlib import nullcontext
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+import featrec
+from featrec.cli.options import ModelFile, Output, Threads, Top, Words
+from featrec.cli.output import check_output, emit, is_read_on_screen
+from featrec.cli.terminal import progress
+from featrec.cli.wishes import Filters, Wishes, given
+from featrec.errors import InputError
+from featrec.progress import silent
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Subject = Annotated[str | None, Argument(metavar="[ITEM]", help="An id or a title.")]
+Described = Annotated[Words, Option(metavar="FEATURE...", help="Describe an item instead of naming one.")]
+
+
+def recommend(
+    model: ModelFile,
+    users: Annotated[Words, Option("--user", metavar="ID...", help="Whose lists; leave it out for a visitor.")] = None,
+    all_users: Annotated[bool, Option("--all-users", help="Everyone's lists, written as they are made.")] = False,
+    k: Top = 10,
+    *,
+    wishes: Wishes,
+    filters: Filters,
+    offset: Annotated[int, Option(metavar="N", help="Skip so many, to get a later page.")] = 0,
+    per_group: Annotated[
+        str | None, Option(metavar="FIELD=N", help="At most N items for each value of a field, as in author=2.")
+    ] = None,
+    include_seen: Annotated[bool, Option("--include-seen", help="Also list what the user already has.")] = False,
+    rerank: Annotated[Words, Option(metavar="ITEM...", help="Put all of these in one user's order.")] = None,
+    reasons: Annotated[
+        bool | None, Option(help="Say why, in a few words.  [default: yes, but not for --all-users to a file or pipe]")
+    ] = None,
+    threads: Threads = None,
+    output: Output = None,
+) -> None:
+    """List the best items for some users, for all, or for a visitor."""
+    if bool(users) == all_users and (all_users or not (wishes.history or wishes.likes)):
+        raise InputError("give either --user or --all-users, or describe a visitor with --history or --likes")
+    alone = not all_users and len(users or ()) <= 1
+    if rerank and not alone:
+        raise InputError("--rerank takes one user at a time")
+    check_output(output, model, *filters.paths)
+    on_screen = is_read_on_screen(output)
+    options = wishes.keywords() | filters.keywords()
+    options |= given(offset=offset, per_group=_cap(per_group), include_seen=include_seen)
+    options["reasons"] = (on_screen or not all_users) if reasons is None else reasons
+
+    recommender = featrec.load(model)
+    user = users[0] if users else None
+    if rerank:
+        table = recommender.rerank(user, rerank, **options)
+    elif alone:
+        table = recommender.recommend(user, k, **options)
+    else:
+        with progress() if all_users and not on_screen else nullcontext(silent) as report:
+            batches = recommender.recommend_batches(users, k, threads=threads, progress=report, **options)
+            emit(map(for_reading, batches) if on_screen else batches, output)
+        return
+    emit(for_reading(table.drop("user")) if on_screen else table, output)
+
+
+def similar(
+    model: ModelFile,
+    item: Subject = None,
+    features: Described = None,
+    k: Top = 10,
+    *,
+    filters: Filters,
+    output: Output = None,
+) -> None:
+    """List the items most like one item, real or imagined."""
+    check_output(output, model, *filters.paths)
+    table = featrec.load(model).similar(item, k, features=features, **filters.keywords())
+    emit(for_reading(table) if is_read_on_screen(output) else table, output)
+
+
+def audience(
+    model: ModelFile,
+    item: Subject = None,
+    features: Described = None,
+    k: Top = 10,
+    threads: Threads = None,
+    output: Output = None,
+) -> None:
+    """List the users who would most want an item, real or imagined."""
+    check_output(output, model)
+    emit(featrec.load(model).audience(item, k, features=features, threads=threads), output)
+
+
+def for_reading(table: pl.DataFrame) -> pl.DataFrame:
+    """A list with its title beside its item, and its source only where that is news."""
+    order = ["user", "rank", "item", "title", "score", "source", "reason"]
+    if "source" in table and set(table["source"]) <= {"personal"}:
+        order.remove("source")
+    return table.select(name for name in order if name in table)
+
+
+def _cap(text: str | None) -> tuple[str, int] | None:
+    if text is None:
+        return None
+    field, _, count = text.rpartition("=")
+    if not (field and count.isdecimal()):
+        raise InputError(f"--per-group takes FIELD=N, as in author=2, not {text!r}")
+    return field, int(count)

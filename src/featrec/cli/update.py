@@ -1,0 +1,52 @@
+"""`update`: bring a model file up to date without a refit."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import featrec
+from featrec.cli.options import ModelFile, Words
+from featrec.cli.output import check_output
+from featrec.cli.reading import FileOptions
+from featrec.cli.terminal import say
+from featrec.errors import InputError
+
+
+def update(
+    model: ModelFile,
+    *,
+    events: Annotated[Path | None, Option(metavar="FILE", help="New events, of known or new users and items.")] = None,
+    features: Annotated[
+        list[Path] | None, Option(metavar="FILE...", help="New items, or known ones whose features these replace.")
+    ] = None,
+    tags: Annotated[Path | None, Option(metavar="FILE", help="New tags.")] = None,
+    retract: Annotated[Path | None, Option(metavar="FILE", help="Pairs of user,item to forget.")] = None,
+    hide: Annotated[Words, Option(metavar="ITEM...", help="Never mention these items.")] = None,
+    unhide: Annotated[Words, Option(metavar="ITEM...", help="Bring hidden items back.")] = None,
+    erase: Annotated[Words, Option(metavar="USER...", help="Remove these users and all that they did.")] = None,
+    output: Annotated[Path, Option("-o", "--output", metavar="MODEL", help="The file to write, which may be MODEL.")],
+    reading: FileOptions,
+) -> None:
+    """Add events and items, hide items or erase users: no refit."""
+    adds = any((events, features, tags, retract))
+    if not (adds or hide or unhide or erase):
+        raise InputError("nothing to do; give --events, --features, --tags, --retract, --hide, --unhide or --erase")
+    paths = [events, *(features or ()), tags, retract]
+    check_output(output, *paths)
+
+    recommender = featrec.load(model)
+    report: list[str] = []
+    if adds:
+        files = reading.files(paths)
+        catalogues = features and [files[path] for path in features]
+        recommender = recommender.update(files[events], catalogues, files[tags], files[retract])
+        report += recommender.report
+    # Hiding and erasing come last, so that nothing else in the same command undoes them.
+    changes = featrec.Recommender.unhide, featrec.Recommender.hide, featrec.Recommender.erase
+    for change, names in zip(changes, (unhide, hide, erase), strict=True):
+        if names:
+            recommender = change(recommender, names)
+            report += recommender.report
+    recommender.save(output)
+    say(*report, f"Saved {output}")
