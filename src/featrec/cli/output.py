@@ -29,7 +29,8 @@ def check_output(path: Path | None, *inputs: Path | None) -> None:
         raise InputError(f"cannot write {path}: there is no folder {path.parent}")
     if not os.access(path.parent, os.W_OK | os.X_OK):
         raise InputError(f"cannot write {path}: the folder {path.parent} is read-only")
-    if path.exists() and any(source and source.exists() and path.samefile(source) for source in inputs):
+    sources = [source for source in inputs if source and os.access(source, os.F_OK)]
+    if path.exists() and any(map(path.samefile, sources)):
         raise InputError(f"cannot write {path}: it is also an input; choose another name")
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import nullcontext
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
@@ -11,7 +12,7 @@ import featrec
 from featrec.cli.options import ModelFile, Output, Threads, Top, Words
 from featrec.cli.output import check_output, emit, is_read_on_screen
 from featrec.cli.terminal import progress
-from featrec.cli.wishes import Filters, Wishes, given
+from featrec.cli.wishes import Filters, Wishes, given, listed_items
 from featrec.errors import InputError
 from featrec.progress import silent
 
@@ -48,7 +49,7 @@ def recommend(
     alone = not all_users and len(users or ()) <= 1
     if rerank and not alone:
         raise InputError("--rerank takes one user at a time")
-    check_output(output, model, *filters.paths)
+    check_output(output, model, *filters.paths, *map(Path, rerank or ()))
     on_screen = is_read_on_screen(output)
     options = wishes.keywords() | filters.keywords()
     options |= given(offset=offset, per_group=_cap(per_group), include_seen=include_seen)
@@ -57,7 +58,7 @@ def recommend(
     recommender = featrec.load(model)
     user = users[0] if users else None
     if rerank:
-        table = recommender.rerank(user, rerank, **options)
+        table = recommender.rerank(user, listed_items(rerank), **options)
     elif alone:
         table = recommender.recommend(user, k, **options)
     else:

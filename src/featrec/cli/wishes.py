@@ -1,5 +1,6 @@
 """The options that steer and filter a list, as the library's keywords."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,6 +9,8 @@ from typer import Option
 
 from featrec.cli.options import Words
 from featrec.errors import InputError
+
+_TABLE = re.compile(r"\.(csv|tsv|txt|dat|parquet|jsonl|xlsx)(\.\w+)?$|^/dev/", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ class Wishes:
 @dataclass(frozen=True)
 class Filters:
     candidates: Annotated[Path | None, Option(metavar="FILE", help="List only the items in this file.")] = None
-    exclude: Annotated[Words, Option(metavar="ITEM...", help="Never list these, or the items in this one file.")] = None
+    exclude: Annotated[Words, Option(metavar="ITEM...", help="Never list these items, or those in these files.")] = None
     any_of: Annotated[Words, Option(metavar="FEATURE...", help="Only items with at least one of these.")] = None
     all_of: Annotated[Words, Option(metavar="FEATURE...", help="Only items with every one of these.")] = None
     none_of: Annotated[Words, Option(metavar="FEATURE...", help="Only items with none of these.")] = None
@@ -42,11 +45,17 @@ class Filters:
         return [self.candidates, *map(Path, self.exclude or ())]
 
     def keywords(self) -> dict[str, Any]:
-        # The library takes a lone name that is a file's for that file.
-        exclude = self.exclude[0] if self.exclude and len(self.exclude) == 1 else self.exclude
+        exclude = self.exclude and listed_items(self.exclude)
         return given(
             candidates=self.candidates, exclude=exclude, any_of=self.any_of, all_of=self.all_of, none_of=self.none_of
         )
+
+
+def listed_items(words: list[str]) -> list[str]:
+    """Items, with each table file among them read. Its name tells, so that a mistyped one is an error."""
+    from featrec.data import read_items
+
+    return [item for word in words for item in (read_items(word)["item"] if _TABLE.search(word) else [word])]
 
 
 def given(**options: Any) -> dict[str, Any]:

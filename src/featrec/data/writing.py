@@ -22,9 +22,7 @@ def write_table(frames: pl.DataFrame | Iterable[pl.DataFrame], target: str | os.
     if not isinstance(target, str | os.PathLike):
         _write_csv(batches, target)
         return
-    suffix = Path(target).suffix.lower()
-    if suffix not in ("", ".csv", ".tsv", ".parquet", ".jsonl", ".ndjson"):
-        raise InputError(f"cannot write {target}: end its name with .csv, .tsv, .parquet or .jsonl")
+    suffix = table_format(target)
     with atomic_write(target) as file:
         if suffix == ".parquet":
             _write_parquet(batches, file, Path(target).parent)
@@ -33,6 +31,14 @@ def write_table(frames: pl.DataFrame | Iterable[pl.DataFrame], target: str | os.
                 file.write(batch.write_ndjson().encode())
         else:
             _write_csv(batches, file, "\t" if suffix == ".tsv" else ",")
+
+
+def table_format(path: str | os.PathLike[str]) -> str:
+    """The extension, if it is one that can be written."""
+    suffix = Path(path).suffix.lower()
+    if suffix not in ("", ".csv", ".tsv", ".parquet", ".jsonl", ".ndjson"):
+        raise InputError(f"cannot write {path}: end its name with .csv, .tsv, .parquet or .jsonl")
+    return suffix
 
 
 def _write_csv(batches: Iterator[pl.DataFrame], stream: IO[Any], separator: str = ",") -> None:
