@@ -7,7 +7,8 @@ with `alpha` and `beta` added to the topic counts of each item and feature. Ever
 so the ratings shape the topics. An item with no rating has v_j = theta_j.
 """
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
+from functools import partial
 
 import numpy as np
 
@@ -16,23 +17,25 @@ from featrec.models.base import Audience, Model, Run
 from featrec.models.published.common import average, narrowed, or_else, warnings_for
 from featrec.models.published.factored import Factored, audience_ratings, fold, once_each
 from featrec.models.published.topics import expect, infer, normalized, pulled
-from featrec.models.published.tuning import choose, scaled
+from featrec.models.published.tuning import choose, ladder, rating_size
 from featrec.models.settings import Count, Factors, Penalty
 from featrec.ranking.form import Items
 from featrec.solvers.explicit import Cells, Penalties, solve
 from featrec.sparse import Csr, Floats, floats
 
-_LADDER = (0.01, 0.3, 3, 30, 300, 1000, 3000, 10_000, 100_000)
+_PENALTIES = (0.005, 0.015, 0.05, 0.15, 0.5)
+_ITEM_PENALTIES = (0.3, 3, 30, 300, 1000, 3000, 10_000)
+_ALPHAS = (0.02, 0.1, 0.5, 2.5, 10)
 _WARM_UP = 30
 
 
 @dataclass(frozen=True)
 class Settings:
     factors: Factors = 20
-    penalty: Penalty = 0.05
+    penalty: Penalty | None = None
     item_penalty: Penalty | None = None
     epochs: Count = 10
-    alpha: Penalty = 2.5
+    alpha: Penalty | None = None
     beta: Penalty = 0.01
 
 
@@ -60,10 +63,10 @@ class Ctr(Factored):
         return infer(words, self.topics[used], self.alpha)
 
 
-def _train(data: Interactions, item_penalty: float, settings: Settings, run: Run) -> Ctr:
+def _train(data: Interactions, penalty: float, item_penalty: float, alpha: float, settings: Settings, run: Run) -> Ctr:
     ratings, rated = narrowed(data.histories.rating_matrix())
     by_user, by_item = Cells.both_ways(*once_each(ratings), run.workers)
-    words, alpha, beta = data.features.take(rated), np.float32(settings.alpha), np.float32(settings.beta)
+    words, beta = data.features.take(rated), settings.beta
 
     rng = np.random.default_rng(run.seed)
     proportions = normalized(floats(rng.uniform(0.5, 1.5, (len(rated), settings.factors))), 1)
@@ -72,7 +75,7 @@ def _train(data: Interactions, item_penalty: float, settings: Settings, run: Run
         by_topic, by_feature = expect(words, proportions, topics)
         proportions, topics = normalized(by_topic + alpha, 1), normalized(by_feature + beta, 0)
 
-    vectors, on_users, on_items = proportions, Penalties(settings.penalty), Penalties(item_penalty)
+    vectors, on_users, on_items = proportions, Penalties(penalty), Penalties(item_penalty)
     for epoch in range(settings.epochs):
         vectors = solve(by_item, solve(by_user, vectors, on_users), on_items, proportions)
         by_topic, by_feature = expect(words, proportions, topics)
@@ -82,7 +85,7 @@ def _train(data: Interactions, item_penalty: float, settings: Settings, run: Run
     users, active = solve(by_user, vectors, on_users), ratings.counts > 0
     items = np.empty((data.n_items, settings.factors), np.float32)
     new = np.setdiff1d(np.arange(data.n_items), rated)
-    items[rated], items[new] = vectors, infer(data.features.take(new), topics, settings.alpha)
+    items[rated], items[new] = vectors, infer(data.features.take(new), topics, alpha)
     feature_vectors, typical_user = np.zeros_like(topics), average(users, active)
     return Ctr(
         user_vectors=or_else(users, active, typical_user),
@@ -93,19 +96,22 @@ def _train(data: Interactions, item_penalty: float, settings: Settings, run: Run
         on_items=on_items,
         typical_user=typical_user,
         topics=topics,
-        alpha=settings.alpha,
+        alpha=alpha,
     )
 
 
 def fit(data: Interactions, settings: Settings, run: Run) -> Model:
-    pull, notes = settings.item_penalty, tuple[str, ...]()
-    if pull is None:
-        ladder = scaled(_LADDER, data, 2)
-        pull, notes = choose("item_penalty", ladder, lambda part, value: _train(part, value, settings, run), data, run)
+    ladders = {
+        "item_penalty": ladder(settings.item_penalty, _ITEM_PENALTIES, rating_size(data) ** 2),
+        "alpha": ladder(settings.alpha, _ALPHAS),
+        "penalty": ladder(settings.penalty, _PENALTIES),
+    }
+    train = partial(_train, settings=settings, run=run)
+    chosen, notes = choose(ladders, train, data, run)
     return Model(
         name="ctr",
-        settings=asdict(replace(settings, item_penalty=pull)),
-        rating=_train(data, pull, settings, run),
+        settings=asdict(settings) | chosen,
+        rating=train(data, **chosen),
         notes=notes,
         warnings=warnings_for("ctr", data),
     )

@@ -5,7 +5,8 @@
 The penalty is paid once a rating, as it is when PMF is trained by SGD.
 """
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
+from functools import partial
 
 import numpy as np
 
@@ -13,13 +14,13 @@ from featrec.interactions import Interactions
 from featrec.models.base import Audience, Model, Run
 from featrec.models.published.common import average, or_else, warnings_for
 from featrec.models.published.factored import Factored, audience_ratings, fold, once_each
-from featrec.models.published.tuning import choose, scaled
+from featrec.models.published.tuning import choose, ladder, rating_size
 from featrec.models.settings import Count, Factors, Penalty
 from featrec.ranking.form import Items
 from featrec.solvers.explicit import Cells, Penalties, alternate, spectral_start
 from featrec.sparse import Csr, Floats
 
-_LADDER = (0.001, 0.003, 0.01, 0.02, 0.04, 0.08, 0.16, 0.3, 0.6)
+_PENALTIES = (0.001, 0.003, 0.01, 0.02, 0.04, 0.08, 0.16, 0.3, 0.6)
 
 
 @dataclass(frozen=True)
@@ -71,14 +72,12 @@ def _train(data: Interactions, penalty: float, settings: Settings, run: Run) -> 
 
 
 def fit(data: Interactions, settings: Settings, run: Run) -> Model:
-    penalty, notes = settings.penalty, tuple[str, ...]()
-    if penalty is None:
-        ladder = scaled(_LADDER, data, 1)
-        penalty, notes = choose("penalty", ladder, lambda part, value: _train(part, value, settings, run), data, run)
+    train = partial(_train, settings=settings, run=run)
+    chosen, notes = choose({"penalty": ladder(settings.penalty, _PENALTIES, rating_size(data))}, train, data, run)
     return Model(
         name="pmf",
-        settings=asdict(replace(settings, penalty=penalty)),
-        rating=_train(data, penalty, settings, run),
+        settings=asdict(settings) | chosen,
+        rating=train(data, **chosen),
         notes=notes,
         warnings=warnings_for("pmf", data),
     )

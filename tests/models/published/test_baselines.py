@@ -125,10 +125,13 @@ def test_rlfm_estimates_the_planted_variances(regressed):
     assert head.on_users.fixed[-1] == pytest.approx(0.3**2 / 0.5**2, rel=0.3)
 
 
-@pytest.mark.parametrize(("name", "case"), [("pmf", "low_rank"), ("ctr", "topical"), ("rlfm", "regressed")])
-def test_an_unseen_item_learns_from_its_audience(name, case, request):
+@pytest.mark.parametrize(
+    ("name", "case", "settings"),
+    [("pmf", "low_rank", {}), ("ctr", "topical", {"item_penalty": 30}), ("rlfm", "regressed", {})],
+)
+def test_an_unseen_item_learns_from_its_audience(name, case, settings, request):
     truth, data, _ = request.getfixturevalue(case)
-    head, features = head_of(name, data), data.features.span(0, NEW)
+    head, features = head_of(name, data, **settings), data.features.span(0, NEW)
     audience = Audience(
         sparse(np.ones((NEW, 60))), floats(truth[:60, :NEW].T.ravel()), head.user_vectors[:60], head.user_baselines[:60]
     )
@@ -136,7 +139,7 @@ def test_an_unseen_item_learns_from_its_audience(name, case, request):
         rmse(head.user_vectors @ items.vectors.T + head.user_baselines[:, None], truth[:, :NEW], slice(60, None))
         for items in (head.fold_items(features), head.fold_items(features, audience=audience))
     )
-    assert after < 0.95 * before
+    assert after < 0.9 * before
 
 
 def test_sim_recovers_private_tastes_and_which_features_matter():

@@ -1,6 +1,9 @@
 """The topic model inside `ctr`: EM for LDA's point estimates, with an item's features as its words."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from featrec.ranking.products import sampled_dots
 from featrec.solvers.explicit import multiply
@@ -23,7 +26,7 @@ def expect(words: Csr, proportions: Floats, topics: Floats) -> tuple[Floats, Flo
     return by_item, topics * floats(surprise.scipy().T @ proportions)
 
 
-def normalized(counts: Floats, axis: int) -> Floats:
+def normalized(counts: NDArray[np.floating[Any]], axis: int) -> Floats:
     return floats(counts / counts.sum(axis=axis, keepdims=True, dtype=np.float64))
 
 
@@ -36,7 +39,7 @@ def infer(words: Csr, topics: Floats, alpha: float) -> Floats:
     return proportions
 
 
-def pulled(counts: Floats, vectors: Floats, pull: float) -> Floats:
+def pulled(counts: NDArray[np.floating[Any]], vectors: Floats, pull: float) -> Floats:
     """Each row's argmax, on the simplex, of sum_k counts_k * log theta_k - pull / 2 * |vector - theta|^2.
 
     Given the constraint's multiplier, each theta_k is the positive root of a quadratic. Their sum is convex and

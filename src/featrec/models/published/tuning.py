@@ -1,6 +1,7 @@
-"""Choose one setting on about a tenth of the training ratings: half of them scattered, half of them whole items."""
+"""Choose settings on about a tenth of the training ratings: half of them scattered, half of them whole items."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -13,37 +14,50 @@ _MIN_RATINGS = 500
 
 
 def choose(
-    name: str, ladder: Sequence[float], train: Callable[[Interactions, float], Head], data: Interactions, run: Run
-) -> tuple[float, tuple[str, ...]]:
-    """The value with the lowest held-out RMSE, and a note for the report.
+    ladders: Mapping[str, Sequence[float]], train: Callable[..., Head], data: Interactions, run: Run
+) -> tuple[dict[str, float], tuple[str, ...]]:
+    """The values for which `train(data, **values)` has the lowest held-out RMSE, and a note for the report.
 
-    The search starts in the middle of `ladder` and moves while it gains. With too few ratings to tell, it stays there.
+    Each setting in turn starts in the middle of its ladder and moves while that gains. With too few ratings to
+    tell, all stay in the middle.
     """
-    best = len(ladder) // 2
-    data = Interactions(data.histories.rated(), data.catalogue, data.fields)
-    pairs = len(data.histories.events.data)
-    if pairs < _MIN_RATINGS:
-        return ladder[best], ()
-    rng = np.random.default_rng(run.seed)
-    held = (rng.random(pairs) < _HELD_OUT) | (rng.random(data.n_items) < _HELD_OUT)[data.histories.events.indices]
-    if held.all():
-        return ladder[best], ()
+    rungs = {name: len(options) // 2 for name, options in ladders.items()}
+    free = [name for name, options in ladders.items() if len(options) > 1]
+    data = replace(data, histories=data.histories.rated())
+    items, rng = data.histories.events.indices, np.random.default_rng(run.seed)
+    held = (rng.random(len(items)) < _HELD_OUT) | (rng.random(data.n_items) < _HELD_OUT)[items]
+
+    def values(at: Mapping[str, int]) -> dict[str, float]:
+        return {name: ladders[name][rung] for name, rung in at.items()}
+
+    if not free or len(items) < _MIN_RATINGS or held.all():
+        return values(rungs), ()
     rest, truth = data.keep(~held), data.histories.keep(held).rating_matrix()
 
     @cache
-    def error(rung: int) -> float:
-        head = train(rest, ladder[rung])
+    def error(**at: int) -> float:
+        head = train(rest, **values(at))
         catalogue = head.catalogue()
         scores = catalogue.pair_scores(head.users(rest.histories, catalogue, np.arange(data.n_users)), truth)
         return float(np.sqrt(np.mean((scores - truth.data) ** 2, dtype=np.float64)))
 
-    for step in (1, -1):
-        while 0 <= best + step < len(ladder) and error(best + step) < error(best):
-            best += step
-    return ladder[best], (f"Chose {name}={ladder[best]:g}, with RMSE {error(best):.4f} on held-out training ratings.",)
+    for name in free:
+        for step in (1, -1):
+            while 0 <= (rung := rungs[name] + step) < len(ladders[name]) and error(**rungs | {name: rung}) < error(
+                **rungs
+            ):
+                rungs[name] = rung
+    chosen = ", ".join(f"{name}={values(rungs)[name]:g}" for name in free)
+    return values(rungs), (f"Chose {chosen}, with RMSE {error(**rungs):.4f} on held-out training ratings.",)
 
 
-def scaled(ladder: Sequence[float], data: Interactions, power: int) -> list[float]:
-    """The ladder for a penalty that grows as this power of the ratings' size, in round and valid numbers."""
-    size = np.sqrt(np.mean(data.histories.rating_matrix().data.astype(np.float64) ** 2))
-    return [float(f"{np.clip(rung * size**power, 1e-6, 1e9):.2g}") for rung in ladder]
+def ladder(given: float | None, rungs: Sequence[float], scale: float = 1) -> list[float]:
+    """What to try for one setting: the value given, or else the scaled rungs as round and valid numbers."""
+    if given is not None:
+        return [given]
+    return [float(f"{np.clip(rung * scale, 1e-6, 1e9):.2g}") for rung in rungs]
+
+
+def rating_size(data: Interactions) -> float:
+    """The root mean square rating. Penalties on uncentred factors grow with it."""
+    return float(np.sqrt(np.mean(data.histories.rating_matrix().data.astype(np.float64) ** 2)))
