@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from threading import Thread
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
@@ -12,6 +13,7 @@ import featrec
 from featrec.cli.explain import with_total
 from featrec.cli.output import show
 from featrec.cli.recommend import for_reading
+from featrec.cli.serve import Port
 from featrec.cli.terminal import progress, say
 from featrec.errors import InputError
 
@@ -21,7 +23,7 @@ if TYPE_CHECKING:
 
 def demo(
     serve: Annotated[bool, Option("--serve", help="Open the explorer on the example, in a browser.")] = False,
-    port: Annotated[int, Option(metavar="N", min=0, max=65535, help="The port for --serve.")] = 8000,
+    port: Port = 8000,
     output: Annotated[
         Path | None, Option("-o", "--output", metavar="FOLDER", help="Only write the example's CSV files there.")
     ] = None,
@@ -49,7 +51,8 @@ def demo(
 
         def ready(url: str) -> None:
             say(f"The explorer, on synthetic films and users, is at {url}; Ctrl-C stops it")
-            webbrowser.open(url)
+            # Some browsers block until they are closed.
+            Thread(target=webbrowser.open, args=[url], daemon=True).start()
 
         model = Path(folder, "demo.featrec")
         recommender.save(model)

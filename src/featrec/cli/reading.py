@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -13,7 +12,7 @@ from typer import Argument, Option
 import featrec
 from featrec.cli.options import Words
 from featrec.cli.parsing import assignments, number
-from featrec.errors import FeatrecWarning, InputError
+from featrec.errors import InputError
 from featrec.progress import Progress
 
 _COLUMNS = "A column's role, as in user=buyer, aspects=food,service or rating= for none."
@@ -75,20 +74,18 @@ class DataOptions:
         if named and len(named) < len(lookups):
             raise InputError("--names takes either plain files or COLUMN=FILE, with each column once")
         weights = assignments("--event-weights", self.event_weights)
-        # The report, which every command prints, has the warnings.
-        with warnings.catch_warnings(action="ignore", category=FeatrecWarning):
-            return featrec.Dataset(
-                files[self.events],
-                [files[path] for path in self.features or ()],
-                files[self.tags],
-                names=named or [files[path] for _, path in lookups],
-                columns=_roles(shared),
-                event_weights={event: number("--event-weights", text) for event, text in weights.items()} or None,
-                half_life=self.half_life,
-                not_rated=self.not_rated,
-                day_first=self.day_first,
-                progress=progress,
-            )
+        return featrec.Dataset(
+            files[self.events],
+            [files[path] for path in self.features or ()],
+            files[self.tags],
+            names=named or [files[path] for _, path in lookups],
+            columns=_roles(shared),
+            event_weights={event: number("--event-weights", text) for event, text in weights.items()} or None,
+            half_life=self.half_life,
+            not_rated=self.not_rated,
+            day_first=self.day_first,
+            progress=progress,
+        )
 
     def _lookups(self) -> list[tuple[str, Path]]:
         words = ((word, *word.partition("=")) for word in self.names or ())
