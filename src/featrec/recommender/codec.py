@@ -5,7 +5,7 @@ A file never names code to run: a value's class comes from the type hint of its 
 
 from __future__ import annotations
 
-import io
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import fields, is_dataclass
 from typing import Any, get_args, get_type_hints
@@ -17,6 +17,8 @@ from numpy.typing import NDArray
 from featrec.models.base import Head
 from featrec.recommender.archive import Streamed, Writer
 from featrec.sparse import Csr
+
+_CHUNK = 1 << 20
 
 
 class Encoder:
@@ -36,10 +38,7 @@ class Encoder:
                 self._written[id(value)] = value, self._writer.add(value)
             return {"array": self._written[id(value)][1]}
         if isinstance(value, pl.Series):
-            # Erased text must not ride along: under a null, or in the shared buffers of Arrow's newer layouts.
-            value = pl.Series(value.to_list(), dtype=value.dtype) if value.has_nulls() else value
-            arrow = value.to_frame("values").write_ipc(None, compat_level=pl.CompatLevel.oldest())
-            return {"column": self._writer.add(np.frombuffer(arrow.getbuffer(), np.uint8))}
+            return {"texts": [self._write_texts(value.slice(at, _CHUNK)) for at in range(0, len(value), _CHUNK)]}
         if isinstance(value, Csr):
             return {"csr": [self.encode(part) for part in value]}
         if isinstance(value, tuple | list):
@@ -51,6 +50,10 @@ class Encoder:
             return encoded | {"kind": value.kind} if isinstance(value, Head) else encoded
         raise TypeError(f"a model file cannot hold a {type(value).__name__}")
 
+    def _write_texts(self, texts: pl.Series) -> int:
+        """As JSON: an Arrow buffer can carry erased text along, and Polars cannot read one in a forked process."""
+        return self._writer.add(np.frombuffer(json.dumps(texts.to_list(), ensure_ascii=False).encode(), np.uint8))
+
 
 def decode(value: Any, hint: Any, arrays: Sequence[NDArray[Any]]) -> Any:
     """Undo `Encoder.encode`. Lists come back as tuples."""
@@ -59,8 +62,11 @@ def decode(value: Any, hint: Any, arrays: Sequence[NDArray[Any]]) -> Any:
             return tuple(decode(part, hint, arrays) for part in value)
         case {"array": number}:
             return arrays[number]
-        case {"column": number}:
-            return pl.read_ipc(io.BytesIO(arrays[number].data)).to_series()
+        case {"texts": numbers}:
+            texts = pl.Series(dtype=pl.String)
+            for number in numbers:
+                texts.append(pl.Series(json.loads(arrays[number].tobytes()), dtype=pl.String))
+            return texts.rechunk()
         case {"csr": parts}:
             return Csr(*decode(parts, None, arrays))
         case {"dict": parts}:

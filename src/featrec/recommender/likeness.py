@@ -81,7 +81,7 @@ def similar(state: State, subject: Subject, k: int, allowed: Floats | None) -> p
         catalogue = catalogue.patched(scored.patch_rows, changed)
 
     query = space.place(subject.features, subject.item.vectors)
-    asker = Users(query.vectors / 2, floats([0]), own=query.features.with_data(query.features.data / 2))
+    asker = Users(floats(query.vectors / 2), floats([0]), own=query.features.with_data(query.features.data / 2))
     itself = ints([subject.row] if subject.row >= 0 else [])
     excluded = Csr(offsets([len(itself)]), itself, floats(itself), len(catalogue))
     items, scores = best_items(state, catalogue, asker, k, excluded, allowed)

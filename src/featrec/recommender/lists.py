@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from featrec.data import id_text, id_texts
+from featrec.data import id_text
 from featrec.errors import InputError
 from featrec.progress import Progress
 from featrec.ranking.form import Catalogue, Users
 from featrec.recommender.naming import find_listed_items
 from featrec.recommender.reasons import write_reasons
+from featrec.recommender.registry import as_text
 from featrec.recommender.requests import Options, Request
 from featrec.recommender.scoring import Cohort, cohorts, one_user
 from featrec.recommender.state import State
@@ -63,9 +64,9 @@ class Listed:
 
 
 def for_one(state: State, user: Any, request: Request) -> pl.DataFrame:
-    listed = _list_cohort(state, one_user(state, state.ranking, state.find_user(user), request.visit), request, 0)
-    name = pl.Series("user", [None if user is None else id_text(user)], pl.String)
-    return listed.table(state, state.users.typed(name), request.reasons)
+    row = state.find_user(user)
+    listed = _list_cohort(state, one_user(state, state.ranking, row, request.visit), request, 0)
+    return listed.table(state, _named(state, user), request.reasons)
 
 
 def for_many(
@@ -92,14 +93,18 @@ def rerank(state: State, user: Any, items: Any, options: Options) -> pl.DataFram
     strangers = [text for text in dict.fromkeys(texts[np.flatnonzero(rows < 0)]) if text not in state.hidden]
     if not strangers:
         return ranked
-    height, ids = len(ranked) + len(strangers), id_texts(ranked["item"]).to_list() + strangers
-    columns = {name: ranked[name].extend_constant(None, len(strangers)) for name in ranked.columns} | {
-        "user": state.users.typed(pl.Series([None if user is None else id_text(user)] * height, dtype=pl.String)),
-        "item": state.items.typed(pl.Series(ids)),
-        "rank": pl.Series(np.arange(1, height + 1)),
-        "source": ranked["source"].extend_constant("unknown", len(strangers)),
-    }
-    return table([column.alias(name) for name, column in columns.items()])
+    columns = {name: ranked[name].to_list() + [None] * len(strangers) for name in ranked.columns}
+    height = len(ranked) + len(strangers)
+    columns["rank"] = list(range(1, height + 1))
+    columns["source"][len(ranked) :] = ["unknown"] * len(strangers)
+    ids = [_named(state, user).new_from_index(0, height), state.items.typed(as_text([*ranked["item"], *strangers]))]
+    return table(
+        [ids[0], ids[1].alias("item"), *(pl.Series(n, columns[n], ranked.schema[n]) for n in ranked.columns[2:])]
+    )
+
+
+def _named(state: State, user: Any) -> pl.Series:
+    return state.users.typed(pl.Series("user", [None if user is None else id_text(user)], pl.String)).alias("user")
 
 
 def _batches(

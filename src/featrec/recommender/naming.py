@@ -1,19 +1,24 @@
-"""Find users, items and features by what people call them, or say what comes close."""
+"""Find users, items and features by what people call them, or say what comes close.
+
+This is plain Python, as Polars' string functions hang in a forked process.
+"""
 
 from __future__ import annotations
 
 import difflib
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
-from featrec.data import File, id_text, id_texts, read_items, read_pairs
+from featrec.data import File, id_text, read_items, read_pairs
 from featrec.errors import InputError
-from featrec.sparse import Indices, Ints, ints
+from featrec.recommender.overlay import Texts
+from featrec.recommender.registry import as_text
+from featrec.sparse import Floats, Indices, Ints, ints
 
 if TYPE_CHECKING:
     from featrec.recommender.state import State
@@ -21,9 +26,9 @@ if TYPE_CHECKING:
 Names = str | int | Iterable[Any] | None
 """One name, or several."""
 
-_YEAR = r"\s*\(\d{4}\)$"
-_ARTICLE = r"^(.*), (the|an?)( \(.*)?$"
-_CLOSE_CANDIDATES = 2000
+_YEAR = re.compile(r"\s*\(\d{4}\)$")
+_ARTICLE = re.compile(r"^(.*), (the|an?)( \(.*)?$")
+_CLOSE_CANDIDATES = 500
 
 
 def is_one(value: Any) -> bool:
@@ -38,7 +43,7 @@ def as_list(names: Any) -> list[Any]:
 
 def as_ids(values: Any) -> pl.Series:
     """One id or many, in text form."""
-    texts = id_texts(values if isinstance(values, pl.Series | np.ndarray) else as_list(values))
+    texts = as_text(values if isinstance(values, pl.Series | np.ndarray) else as_list(values))
     if texts.has_nulls():
         raise InputError("an id is missing (None); leave it out")
     return texts
@@ -56,22 +61,19 @@ def read_id_pairs(source: Any) -> tuple[pl.Series, pl.Series]:
 
 
 def find_item(state: State, name: Any) -> int:
-    """By id, by exact title, or by the one title that matches in any case, with or without its year."""
-    text = id_text(name)
-    if (row := state.items.find_one(text)) >= 0:
-        return row
-    rows = _titled(state, [text]).get(text, [])
-    if len(rows) == 1:
-        return rows[0]
-    if rows:
-        raise _ambiguous(state, text, rows)
-    columns = item_columns(state)
-    close = close_matches(columns[-1], text, state.hidden_rows)
-    raise InputError(f"there is no item {text!r}" + (close or "; add new items with update(features=...)"))
+    return int(find_items(state, [name])[0])
 
 
 def find_items(state: State, names: list[Any]) -> Ints:
-    return ints([find_item(state, name) for name in names])
+    """By id, by exact title, or by the one title that matches in any case, with or without its year."""
+    texts = [id_text(name) for name in names]
+    rows = [state.items.find_one(text) for text in texts]
+    titled = _titled(state, {text for text, row in zip(texts, rows, strict=True) if row < 0})
+    for text, row in zip(texts, rows, strict=True):
+        if row < 0 and text not in titled:
+            close = close_matches(state.titles or state.items.texts, len(state.items), text, state.hidden_rows)
+            raise InputError(f"there is no item {text!r}" + (close or "; add new items with update(features=...)"))
+    return ints([titled.get(text, row) for text, row in zip(texts, rows, strict=True)])
 
 
 def find_listed_items(state: State, source: Any) -> tuple[pl.Series, Ints]:
@@ -93,87 +95,86 @@ def find_known_items(state: State, texts: pl.Series) -> Ints:
     if state.titles is None or not len(missing := np.flatnonzero(rows < 0)):
         return rows
     names = texts[missing.astype(np.uint32)].to_list()
-    titled = _titled(state, [name for name in set(names) if not name.isdigit()])
-    for name, matches in titled.items():
-        if len(matches) > 1:
-            raise _ambiguous(state, name, matches)
-    rows[missing] = [titled.get(name, [-1])[0] for name in names]
+    titled = _titled(state, {name for name in names if not name.isdigit()})
+    rows[missing] = [titled.get(name, -1) for name in names]
     return rows
 
 
-def _titled(state: State, names: list[str]) -> dict[str, list[int]]:
-    """For each name that matches any, the rows of the titles that match it most strictly."""
+def _titled(state: State, names: set[str]) -> dict[str, int]:
+    """The item of each name that is a title: the one that matches most strictly."""
     if state.titles is None or not names:
         return {}
-    found: dict[str, list[int]] = {}
-    titles, wanted = state.titles.whole(len(state.items)), pl.Series(names, dtype=pl.String)
-    for loosen in (_same, _folded, _without_year):
-        titles, wanted = loosen(titles), loosen(wanted) if loosen is not _without_year else wanted
-        rows = np.flatnonzero(titles.is_in(wanted.to_list()).fill_null(False).to_numpy())
-        by_title: dict[str, list[int]] = {}
-        for title, row in zip(titles[rows.astype(np.uint32)], rows.tolist(), strict=True):
-            by_title.setdefault(title, []).append(row)
-        found = {name: by_title[key] for name, key in zip(names, wanted, strict=True) if key in by_title} | found
-        if len(found) == len(names):
-            break
-    hidden = set(state.hidden_rows.tolist())
-    return {name: [row for row in rows if row not in hidden] or rows[:1] for name, rows in found.items()}
+    by_stem: dict[str, list[int]] = {_stem(name): [] for name in names}
+    for row, stem in enumerate(state.titles.mapped(_stem, len(state.items))):
+        if stem in by_stem and stem:
+            by_stem[stem].append(row)
+    found, hidden = {}, set(state.hidden_rows.tolist())
+    for name in sorted(names):
+        if not (rows := by_stem[_stem(name)]):
+            continue
+        titles = dict(zip(rows, state.titles.take(np.array(rows)), strict=True))
+        strictness = {row: level for row, title in titles.items() if (level := _strictness(name, title))}
+        best = [row for row, level in strictness.items() if level == max(strictness.values())]
+        best = [row for row in best if row not in hidden] or best[:1]
+        if len(best) > 1:
+            ids = state.items.texts.take(np.array(best[:5]))
+            choices = ", ".join(f"{text} for {titles[row]!r}" for text, row in zip(ids, best, strict=False))
+            raise InputError(f"{name!r} names {len(best)} items; give an id, such as {choices}")
+        if best:
+            found[name] = best[0]
+    return found
 
 
-def _same(titles: pl.Series) -> pl.Series:
-    return titles
-
-
-def _folded(titles: pl.Series) -> pl.Series:
+def _folded(title: str) -> str:
     """Lower case, with "Matrix, The (1999)" turned back into "the matrix (1999)"."""
-    return titles.str.to_lowercase().str.replace(_ARTICLE, "${2} ${1}${3}")
+    title = title.lower()
+    return _ARTICLE.sub(r"\2 \1\3", title) if ", " in title else title
 
 
-def _without_year(titles: pl.Series) -> pl.Series:
-    return titles.str.replace(_YEAR, "")
+def _stem(title: str) -> str:
+    """Folded, and without a year or another name in brackets at the end."""
+    return _folded(title).partition(" (")[0]
 
 
-def _ambiguous(state: State, name: str, rows: list[int]) -> InputError:
-    shown = np.array(rows[:5])
-    choices = (
-        f"{text} ({label})" for text, label in zip(state.items.texts.take(shown), state.labels(shown), strict=True)
+def _strictness(name: str, title: str) -> int:
+    folded = _folded(title)
+    forms = [_stem(title), _YEAR.sub("", folded), folded]
+    return (
+        4 if name == title else max((level for level, form in enumerate(forms, 1) if form == _folded(name)), default=0)
     )
-    return InputError(f"{name!r} names {len(rows)} items; give one's id: {', '.join(choices)}")
 
 
-def item_columns(state: State) -> list[pl.Series]:
-    """Every item's id, and its title if the model has titles."""
-    return [texts.whole(len(state.items)) for texts in (state.items.texts, state.titles) if texts is not None]
-
-
-def search(columns: list[pl.Series], text: str, k: int, weights: Any, skip: Indices) -> Indices:
-    """Up to k rows in which a column holds the text in any case: whole matches, then starts, each by weight."""
+def search(columns: Sequence[list[str]], text: str, k: int, weights: Indices | Floats, skip: Indices) -> Indices:
+    """Up to k rows in which a lower-case column holds the text: whole matches, then starts, each by weight."""
     text = text.strip().lower()
-    quality = np.zeros(len(columns[0]), np.int8)
+    quality = np.zeros(len(weights), np.int8)
     for column in columns:
-        lower = column.str.to_lowercase()
-        tests = lower.str.contains(text, literal=True), lower.str.starts_with(text), lower == text
-        quality = np.maximum(quality, sum(test.fill_null(False).to_numpy().astype(np.int8) for test in tests))
+        rows = [row for row, name in enumerate(column) if text in name and name]
+        found = [1 + column[row].startswith(text) + (column[row] == text) for row in rows] if text else 1
+        quality[rows] = np.maximum(quality[rows], found)
     quality[skip] = 0
-    rows = np.flatnonzero(quality)
-    return rows[np.lexsort((-weights[rows], -quality[rows]))[:k]]
+    matches = np.flatnonzero(quality)
+    return matches[np.lexsort((-weights[matches], -quality[matches]))[:k]]
 
 
-def close_matches(names: pl.Series, text: str, skip: Indices) -> str:
+def close_matches(names: Texts, length: int, text: str, skip: Indices) -> str:
     """The end of an error message that offers similar names, or nothing."""
-    text = text.lower()[:100]
-    pieces = [re.escape(text[at : at + 3]) for at in range(max(len(text) - 2, 1)) if text[at : at + 3].isalnum()]
-    if not pieces:
-        return ""
-    shared = names.str.to_lowercase().str.count_matches("|".join(pieces)).fill_null(0).to_numpy().astype(np.int64)
+    text, lower = text.lower()[:100], names.mapped(str.lower, length)
+    # Whatever the typing slip, the start, the middle or the end is likely to be whole.
+    start, middle, end = text[:3], text[len(text) // 2 - 1 : len(text) // 2 + 2], text[-3:]
+    shared = np.array([(start in name) + (middle in name) + (end in name) + (text in name) for name in lower], np.int8)
     shared[skip] = 0
     rows = np.argsort(-shared, kind="stable")[:_CLOSE_CANDIDATES]
-    likeness = {name: _likeness(text, name.lower()) for name in names[rows[shared[rows] > 0].astype(np.uint32)]}
-    close = [name for name in sorted(likeness, key=likeness.__getitem__, reverse=True)[:3] if likeness[name] >= 0.6]
-    return f"; did you mean {' or '.join(map(repr, close))}?" if close else ""
+    likeness = {row: _likeness(text, lower[row][:200]) for row in rows[shared[rows] > 0].tolist() if lower[row]}
+    close = [row for row in sorted(likeness, key=likeness.__getitem__, reverse=True)[:3] if likeness[row] >= 0.6]
+    return f"; did you mean {' or '.join(map(repr, names.take(np.array(close))))}?" if close else ""
 
 
 def _likeness(text: str, name: str) -> float:
-    bare = re.sub(_YEAR, "", name.rpartition("=")[2][:200])
-    ratio = max(difflib.SequenceMatcher(None, text, form).ratio() for form in {bare, name[:200]})
-    return max(ratio, 0.6 + 0.4 * ratio * (text in name)) if text in name else ratio
+    ratio = max(difflib.SequenceMatcher(None, text, form).ratio() for form in {name, _stem(bare_value(name))})
+    return 0.6 + 0.4 * ratio if text in name else ratio
+
+
+def bare_value(feature: str) -> str:
+    """Lower case, and without its field."""
+    return feature.lower().split("=", 1)[-1]

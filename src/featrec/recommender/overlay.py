@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Generic, TypeVar
@@ -55,6 +55,7 @@ class Texts:
 
     base: pl.Series
     changes: Layers[int, str | None] = field(default_factory=Layers)
+    _mapped: dict[Callable[[str], str], list[str]] = field(default_factory=dict)
 
     def updated(self, changes: dict[int, str | None]) -> Texts:
         return replace(self, changes=self.changes.updated(changes)) if changes else self
@@ -78,6 +79,15 @@ class Texts:
 
     def whole(self, length: int) -> pl.Series:
         return self.take(np.arange(length)) if self.changes or length != len(self.base) else self.base
+
+    def mapped(self, form: Callable[[str], str], length: int) -> list[str]:
+        """`form` of every row, with "" for null. The base is mapped only once."""
+        if form not in self._mapped:
+            self._mapped[form] = [form(text) if text else "" for text in self.base.to_list()]
+        forms = self._mapped[form] + [""] * (length - len(self.base))
+        for row, text in self.changes.merged.items():
+            forms[row] = form(text) if text else ""
+        return forms
 
 
 @dataclass(frozen=True)

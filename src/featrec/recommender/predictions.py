@@ -20,7 +20,9 @@ def predict(state: State, pairs: Any, threads: int | None) -> pl.DataFrame:
     users, items = read_id_pairs(pairs)
     rows = find_known_items(state, items)
     if state.hidden:
-        shown = np.flatnonzero(~np.isin(rows, state.hidden_rows) & ~items.is_in(list(state.hidden)).to_numpy())
+        hidden, strangers = np.isin(rows, state.hidden_rows), np.flatnonzero(rows < 0)
+        hidden[strangers] = [text in state.hidden for text in items[strangers].to_list()]
+        shown = np.flatnonzero(~hidden)
         users, items, rows = users[shown], items[shown], rows[shown]
     scores = _scores(state, state.users.find(users), rows, threads)
     if len(known := np.flatnonzero(rows >= 0)) and state.titles is not None:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -15,6 +16,17 @@ from featrec.recommender.overlay import Layers, Texts
 from featrec.sparse import Floats, Indices, Ints, Mask, ints
 
 _IMPORTED_IN = os.getpid()
+_FEW = 100
+
+
+def _forked() -> bool:
+    """Most of Polars waits for ever on its thread pool once a fork has left that pool dead."""
+    return os.getpid() != _IMPORTED_IN
+
+
+def as_text(values: pl.Series | Iterable[Any]) -> pl.Series:
+    """`id_texts`, in a forked process too."""
+    return id_texts(list(values) if _forked() else values)
 
 
 def order_key(text: str) -> tuple[int, int, str]:
@@ -34,10 +46,6 @@ class Registry:
     moved: Layers[str, int] = field(default_factory=Layers)
     """The row of each id that was added, and -1 for one that was removed."""
 
-    @classmethod
-    def of(cls, fitted: Ids) -> Registry:
-        return cls(fitted, Texts(fitted.text), fitted.dtype, len(fitted))
-
     def __len__(self) -> int:
         return self.size
 
@@ -51,8 +59,7 @@ class Registry:
         return self.fitted.find_one(text) if row is None else row
 
     def find(self, texts: pl.Series) -> Ints:
-        # A long search is a join, which waits for ever on the thread pool that a fork has left dead.
-        if os.getpid() != _IMPORTED_IN:
+        if len(texts) <= _FEW or _forked():
             return ints([self.find_one(text) for text in texts.to_list()])
         rows = self.fitted.find(texts)
         if not self.moved:
@@ -69,7 +76,7 @@ class Registry:
         if self.dtype == pl.String:
             return texts
         typed = texts.cast(self.dtype, strict=False)
-        return typed if id_texts(typed).equals(texts) else texts
+        return typed if as_text(typed).equals(texts) else texts
 
     def added(self, texts: Sequence[str]) -> Registry:
         """With these new ids in the next rows."""

@@ -104,7 +104,7 @@ def _visited(history: Histories, items: Ints, ratings: Floats) -> Histories:
 
 def _without_taste(scorer: Scorer, histories: Histories, users: Users) -> Mask:
     """Users with no events, or for whom every item would get the same score."""
-    blank = ~users.vectors.any(axis=1)
+    blank: Mask = np.logical_not(users.vectors.any(axis=1))
     if blank.any():
         if users.own is not None:
             blank[users.own.rows[users.own.data != 0]] = False

@@ -6,7 +6,7 @@ import json
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -24,9 +24,10 @@ from featrec.recommender.overlay import PatchedMatrix, Tally, Texts
 from featrec.recommender.registry import Registry
 from featrec.recommender.state import Scorer, State
 from featrec.recommender.vocabulary import Vocabulary
-from featrec.sparse import Csr, Floats, Ints, Mask, ints, offsets
+from featrec.sparse import Csr, Floats, Indices, Ints, Mask, ints, offsets
 
-H = TypeVar("H", Head, None)
+_INTEGERS = pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.Int128, pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64
+_ID_TYPES = {kind.__name__: kind for kind in (*_INTEGERS, pl.Float32, pl.Float64, pl.Categorical)}
 
 
 @dataclass(frozen=True)
@@ -34,16 +35,21 @@ class StoredIds:
     text: pl.Series
     fitted: int
     """So many come first, in id order. The rest were added by updates."""
-    example: pl.Series
-    """Empty, and of the type in which ids go back to the caller."""
+    dtype: str
+    """The name of the Polars type in which ids go back to the caller."""
 
     @classmethod
-    def of(cls, ids: Ids) -> StoredIds:
-        return cls(ids.text, len(ids), pl.Series(dtype=ids.dtype))
+    def of(cls, ids: Ids | Registry) -> StoredIds:
+        dtype = "Categorical" if ids.dtype == pl.Enum else ids.dtype.base_type().__name__
+        if isinstance(ids, Ids):
+            return cls(ids.text, len(ids), dtype)
+        text = ids.texts.take(np.flatnonzero(ids.present)) if ids.moved else ids.fitted.text
+        return cls(text, int(ids.present[: len(ids.fitted)].sum()), dtype)
 
     def open(self) -> Registry:
-        fitted = Registry.of(Ids(self.text.head(self.fitted)))
-        return replace(fitted, dtype=self.example.dtype).added(self.text.slice(self.fitted).to_list())
+        fitted = Ids(self.text.slice(0, self.fitted))
+        registry = Registry(fitted, Texts(fitted.text), _ID_TYPES.get(self.dtype, pl.String)(), len(fitted))
+        return registry.added(self.text.slice(self.fitted).to_list())
 
 
 @dataclass(frozen=True)
@@ -125,8 +131,8 @@ def compact(state: State) -> Snapshot:
         model=model,
         schema=state.schema.to_json(),
         scale=state.scale,
-        users=_stored(state.users),
-        items=_stored(state.items),
+        users=StoredIds.of(state.users),
+        items=StoredIds.of(state.items),
         titles=None if state.titles is None else state.titles.whole(n_items),
         feature_names=state.vocabulary.names.whole(len(state.vocabulary)),
         fields=state.vocabulary.fields,
@@ -148,24 +154,15 @@ def compact(state: State) -> Snapshot:
     )
 
 
-def _only(head: H, users: np.ndarray) -> H:
+def _only(head: Head | None, users: Indices) -> Head | None:
     if head is None:
         return head
     parts = {name: getattr(head, name) for name in head.per_user}
     return replace(head, **{name: _rows_of(part, users) for name, part in parts.items()})
 
 
-def _rows_of(part: Any, rows: np.ndarray) -> Any:
+def _rows_of(part: Any, rows: Indices) -> Any:
     return None if part is None else part.take(rows) if isinstance(part, Csr) else part[rows]
-
-
-def _stored(ids: Registry) -> StoredIds:
-    if not ids.moved:
-        return StoredIds(ids.fitted.text, len(ids), pl.Series(dtype=ids.dtype))
-    # An Enum lists its ids in the type itself, erased ones too.
-    dtype = pl.Categorical if ids.dtype == pl.Enum and not ids.present.all() else ids.dtype
-    text = ids.texts.take(np.flatnonzero(ids.present))
-    return StoredIds(text, int(ids.present[: len(ids.fitted)].sum()), pl.Series(dtype=dtype))
 
 
 def _audiences(state: State) -> Block:

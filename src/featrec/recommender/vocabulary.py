@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from featrec.data import feature_key, feature_keys
+from featrec.data import feature_key
 from featrec.errors import InputError
 from featrec.recommender.naming import close_matches
 from featrec.recommender.overlay import Layers, Texts
@@ -23,7 +23,7 @@ class _Stored:
 
     @cached_property
     def by_key(self) -> dict[str, int]:
-        return dict(zip(feature_keys(self.names).to_list(), range(len(self.names)), strict=True))
+        return {feature_key(name): row for row, name in enumerate(self.names.to_list()) if name is not None}
 
 
 @dataclass(frozen=True)
@@ -62,9 +62,7 @@ class Vocabulary:
             return rows[0]
         if rows:
             raise InputError(f"feature {name!r} is ambiguous; write {' or '.join(self.names.take(np.array(rows)))}")
-        raise InputError(
-            f"there is no feature {name!r}{close_matches(self.names.whole(self.size), str(name), ints([]))}"
-        )
+        raise InputError(f"there is no feature {name!r}{close_matches(self.names, self.size, str(name), ints([]))}")
 
     def find_field(self, name: Any) -> int:
         keys = [feature_key(field) for field in self.field_names]
