@@ -1,13 +1,12 @@
 """`fit` and `inspect`: from exports to a model file."""
 
-from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 import featrec
 from featrec import models
-from featrec.cli.options import Seed, Settings, Threads
+from featrec.cli.options import ModelOutput, Seed, Settings, Threads
 from featrec.cli.output import check_output
 from featrec.cli.parsing import assignments
 from featrec.cli.reading import DataOptions
@@ -16,7 +15,7 @@ from featrec.cli.terminal import in_shell_terms, printable, progress, say
 
 def fit(
     data: DataOptions,
-    output: Annotated[Path, Option("-o", "--output", metavar="MODEL", help="The model file to write.")],
+    output: ModelOutput,
     model: Annotated[str, Option(metavar="NAME", help=f"One of {', '.join(models.NAMES)}.")] = "fcr",
     settings: Settings = None,
     seed: Seed = 0,

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 import featrec
-from featrec.cli.options import ModelFile, Words
+from featrec.cli.options import ModelFile, ModelOutput, Words
 from featrec.cli.output import check_output
 from featrec.cli.reading import FileOptions
 from featrec.cli.terminal import say
@@ -25,7 +25,7 @@ def update(
     hide: Annotated[Words, Option(metavar="ITEM...", help="Never mention these items.")] = None,
     unhide: Annotated[Words, Option(metavar="ITEM...", help="Bring hidden items back.")] = None,
     erase: Annotated[Words, Option(metavar="USER...", help="Remove these users and all that they did.")] = None,
-    output: Annotated[Path, Option("-o", "--output", metavar="MODEL", help="The file to write, which may be MODEL.")],
+    output: ModelOutput,
     reading: FileOptions,
 ) -> None:
     """Add events and items, hide items or erase users: no refit."""

@@ -1,16 +1,13 @@
 """The options that steer and filter a list, as the library's keywords."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
-from featrec.cli.options import Words
+from featrec.cli.options import Words, names_a_table
 from featrec.errors import InputError
-
-_TABLE = re.compile(r"\.(csv|tsv|txt|dat|parquet|jsonl|xlsx)(\.\w+)?$|^/dev/", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -55,7 +52,10 @@ def listed_items(words: list[str]) -> list[str]:
     """Items, with each table file among them read. Its name tells, so that a mistyped one is an error."""
     from featrec.data import read_items
 
-    return [item for word in words for item in (read_items(word)["item"] if _TABLE.search(word) else [word])]
+    def is_file(word: str) -> bool:
+        return names_a_table(word) or word.startswith("/dev/")
+
+    return [item for word in words for item in (read_items(word)["item"] if is_file(word) else [word])]
 
 
 def given(**options: Any) -> dict[str, Any]:
