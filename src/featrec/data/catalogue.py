@@ -10,14 +10,12 @@ import polars as pl
 
 from featrec.data import headers, limits
 from featrec.data.ids import id_texts
-from featrec.data.inference import field_name, infer_decade, infer_rule
-from featrec.data.numbers import parse_numbers, read_numbers
+from featrec.data.inference import infer_decade, infer_rule
+from featrec.data.numbers import read_numbers, survey_numbers
 from featrec.data.options import Options
 from featrec.data.roles import KINDS, Roles
 from featrec.data.rules import Rule
-from featrec.data.sources import MATRIX
 from featrec.data.table import quoted
-from featrec.data.vocabulary import feature_keys
 
 FEATURES = pl.Schema({"item": pl.String, "feature": pl.String, "weight": pl.Float32})
 ITEMS = pl.Schema({"item": pl.String, "title": pl.String})
@@ -31,14 +29,11 @@ class Catalogue(NamedTuple):
 
 
 def combine(parts: Sequence[Catalogue]) -> Catalogue:
-    """A feature that is listed twice keeps its larger weight, and an item the first title that it was given."""
+    """An item keeps the first title that it was given."""
     features = pl.concat([FEATURES.to_frame(), *(part.features for part in parts)])
     items = pl.concat([ITEMS.to_frame(), *(part.items for part in parts)])
-    key = feature_keys(features["feature"]).alias("key")
-    features = features.with_columns(key).sort("weight", "feature", descending=[True, False])
     return Catalogue(
-        features.unique(["item", "key"], keep="first", maintain_order=True).drop("key"),
-        items.group_by("item", maintain_order=True).agg(pl.col("title").first(ignore_nulls=True)),
+        features, items.group_by("item", maintain_order=True).agg(pl.col("title").first(ignore_nulls=True))
     )
 
 
@@ -57,24 +52,24 @@ def read_catalogue(
 
     rules: dict[str, Rule] = {}
     parts = [FEATURES.to_frame()]
-    if feature := _find_feature(roles, items):
+    if feature := _find_feature(roles, items, known):
         parts.append(_long(roles, options, feature, items))
-    elif title is not None and title not in (roles.stated("text") or ()):
+    if title is not None and title not in (roles.stated("text") or ()):
         decade = known.get(headers.plain(title)) or infer_decade(table, title)
         if decade:
             rules[title] = decade
     kinds = {column: kind for kind in KINDS for column in roles.stated(kind) or ()}
     for column in dict.fromkeys([*roles.rest(), *kinds]):
-        if feature and column not in kinds:
-            roles.claim("ignore", [column], "left out")
+        if feature and column not in kinds and headers.plain(column) not in known:
+            roles.uses[column] = "left out"
         elif headers.plain(column) in options.names:
             table = replace(table, frame=table.frame.with_columns(options.named(table, column)))
-            rules[column] = Rule("category", field_name(headers.stem(column)))
+            rules[column] = Rule("category", headers.stem(column))
         else:
             rules[column] = known.get(headers.plain(column)) or infer_rule(table, column, kinds.get(column))
 
     for column, rule in rules.items():
-        roles.uses[column] = ("title; " if column == title else "") + rule.describe()
+        roles.uses[column] = ("title and " if column == title else "") + rule.describe()
         if rule.kind != "ignore":
             found = rule.apply(table, column)
             too_long = found.filter(pl.col("feature").str.len_bytes() > limits.NAME_BYTES)
@@ -108,17 +103,15 @@ def _find_title(roles: Roles, item_names: Sequence[str]) -> str | None:
     return roles.find("title", [{"title"}, own, {"name"}], default)
 
 
-def _find_feature(roles: Roles, items: pl.Series) -> str | None:
+def _find_feature(roles: Roles, items: pl.Series, known: Mapping[str, Rule]) -> str | None:
     """The column of features, if the table is long."""
     table = roles.table
-    if table.form == MATRIX:
-        return roles.find("feature", default="column")
     if not table.header:
         rest = roles.free()
-        weighted = len(rest) == 2 and parse_numbers(table, rest[1]).count() == table.frame[rest[1]].count()
+        weighted = len(rest) == 2 and survey_numbers(table, rest[1]).count() == table.frame[rest[1]].count()
         return roles.find("feature", default="2" if len(rest) == 1 or weighted else None)
     # Beside other columns, and with one row for each item, `tag` is one field among the rest.
-    long = len(roles.free()) == 1 or items.n_unique() < len(items)
+    long = "tag" not in known and (len(roles.free()) == 1 or items.n_unique() < len(items))
     return roles.find("feature", [{"feature", "featureid", "featurename"}, {"tag", "tagid", "tagname"} if long else ()])
 
 
@@ -126,8 +119,7 @@ def _long(roles: Roles, options: Options, feature: str, items: pl.Series) -> pl.
     table = roles.table
     table.limit(feature, limits.NAME_BYTES)
     rows = pl.DataFrame({"item": items, "feature": table.frame[feature]})
-    default = "value" if table.form == MATRIX else None if table.header else "3"
-    weight = roles.find("weight", [*headers.USUAL["weight"][:2], {"value", "score", "relevance"}], default)
+    weight = roles.find("weight", [*headers.USUAL["weight"][:2], {"value", "score", "relevance"}], default="3")
     weights = pl.Series([1.0]).new_from_index(0, len(rows))
     if weight is not None:
         weights = read_numbers(table, weight).fill_null(1)

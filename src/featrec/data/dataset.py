@@ -25,7 +25,7 @@ from featrec.data.vocabulary import build_vocabulary
 from featrec.errors import FeatrecWarning, InputError
 from featrec.interactions import Histories, Interactions
 from featrec.progress import Progress, silent
-from featrec.sparse import Csr, Ints, Mask, floats, offsets
+from featrec.sparse import Csr, Ints, Mask, floats, ints, offsets
 
 
 class Dataset:
@@ -140,8 +140,9 @@ class Dataset:
         names, self.field_names, fields, codes = build_vocabulary(listed["feature"], tags["tag"], bins)
         self.vocabulary = Ids(names)
         shape = len(self.items), len(names)
-        weights = Rows(weights=listed["weight"].to_numpy())
-        catalogue = merge(self.items.find(listed["item"]), codes[: len(listed)], shape, weights).matrix
+        entries = listed.with_columns(item=self.items.find(listed["item"]), feature=codes[: len(listed)])
+        items, features, weights = entries.group_by("item", "feature").max()
+        catalogue = merge(items.to_numpy(), features.to_numpy(), shape, Rows(weights.to_numpy())).matrix
 
         self._unpaired = pl.DataFrame(schema={"item": pl.Int32, "feature": pl.Int32, "time": pl.Float64})
         self._tag_times = np.empty(0)
@@ -160,7 +161,7 @@ class Dataset:
         # A tag with no time of its own is as old as its pair.
         rows = Rows(ratings=tags["rating"].to_numpy(), times=tags["time"].fill_null(-np.inf).to_numpy())
         shape = len(histories.events.data), len(self.vocabulary)
-        merged = merge(tags["pair"].to_numpy(), tags["feature"].to_numpy(), shape, rows)
+        merged = merge(ints(tags["pair"]), tags["feature"].to_numpy(), shape, rows)
         assert merged.ratings is not None and merged.times is not None
         self._tag_times = merged.times
         return replace(histories, tags=merged.matrix.with_data(merged.ratings))

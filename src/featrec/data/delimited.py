@@ -1,4 +1,4 @@
-"""Delimited text. Every cell is read as text, so that `007`, `NA` and `9007199254740993` arrive as they were written."""
+"""Delimited text. No type is guessed, so `007`, `NA` and `9007199254740993` arrive as they were written."""
 
 from __future__ import annotations
 
@@ -7,6 +7,8 @@ import csv
 import io
 import re
 from collections.abc import Collection, Sequence
+from functools import lru_cache
+from itertools import islice
 
 import polars as pl
 
@@ -21,27 +23,30 @@ _SAMPLE_LINES = 100
 
 def to_utf8(data: bytes, file: File) -> tuple[bytes, str]:
     """The text as UTF-8, and the name of the encoding that it came in."""
-    encoding = file.encoding or "utf-8"
-    if file.encoding is None and data.isascii():
-        return data, encoding
+    if file.encoding is None and (data.isascii() or _is_utf8(data)):
+        return data.removeprefix(codecs.BOM_UTF8), "utf-8"
+    encoding = file.encoding or _detect_encoding(data, file)
     try:
-        if file.encoding is None:
-            encoding = _detect_encoding(data, file)
         return data.decode(encoding).encode().removeprefix(codecs.BOM_UTF8), encoding
     except (UnicodeError, LookupError) as error:
         raise InputError(f"{file.path}: cannot be read as {encoding} ({error}); set the option encoding") from error
 
 
+def _is_utf8(data: bytes) -> bool:
+    try:
+        return bool(data.decode())
+    except UnicodeDecodeError:
+        return False
+
+
 def _detect_encoding(data: bytes, file: File) -> str:
     from charset_normalizer import from_bytes
 
-    # Left to rank all that it knows, the library takes Western text for Baltic, and UTF-8 with a few bad names for either.
-    candidates = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
-    matches = from_bytes(data, cp_isolation=candidates, preemptive_behaviour=False, threshold=10)
-    found = {encoding for match in matches for encoding in match.could_be_from_charset}
-    if not found:
-        raise InputError(f"{file.path}: cannot tell its encoding; set the option encoding")
-    return codecs.lookup(min(found, key=candidates.index)).name
+    # Among all the encodings that it knows, the library often takes a Western table for Baltic or Czech.
+    match = from_bytes(data, cp_isolation=["utf_16", "utf_32", "cp1252"], preemptive_behaviour=False).best()
+    if match is None or (match.encoding != "cp1252" and not match.bom):
+        raise InputError(f"{file.path} is not in UTF-8, UTF-16 or Windows-1252; set the option encoding")
+    return codecs.lookup(match.encoding).name
 
 
 def read_delimited(data: bytes, encoding: str, file: File, named: Collection[str]) -> Table:
@@ -49,12 +54,10 @@ def read_delimited(data: bytes, encoding: str, file: File, named: Collection[str
     name = str(file.path)
     if b"\0" in data[:4096]:
         raise InputError(f"{name} is not a table that featrec reads; if it is UTF-16 text, set the option encoding")
-    if b"\r" in data[:65536] and b"\n" not in data[:65536]:
-        data = data.replace(b"\r", b"\n")
-    lines = [line[:65536].strip("\r") for line in data[: 1 << 21].decode(errors="ignore").split("\n", 10_000)]
-    lines = lines[file.skip or 0 :][:_SAMPLE_LINES]
+    top = (line[:100_000].decode(errors="ignore") for line in io.BytesIO(data))
+    lines = [line.strip("\r\n") for line in islice(top, file.skip or 0, (file.skip or 0) + _SAMPLE_LINES)]
     given = "\t" if file.separator in ("tab", r"\t") else file.separator
-    separators = [given or _sniff(line) for line in lines]
+    separators = [given or _separator(line) for line in lines]
     rows = [_split(line, separator) for line, separator in zip(lines, separators, strict=True)]
     if not any(map(any, rows)):
         raise InputError(f"{name} is empty")
@@ -69,11 +72,14 @@ def read_delimited(data: bytes, encoding: str, file: File, named: Collection[str
         data, separator = data.replace(separator.encode(), _UNIT.encode()), _UNIT
     first = skip + header + 1
     quote = _quote(data, separator) if file.quote is None else file.quote
-    frame = _parse(data, names, separator, quote, first, name)
+    whole = [
+        n for n in range(len(names)) if all("".join(row[n : n + 1]).isdigit() for row in rows[header:] if any(row))
+    ]
+    frame = _parse(data, names, whole, separator, quote, first, name)
     if not data.isascii() or any(mark in data for mark in {b" ", b'"', b"\t"} - {separator.encode()}):
-        frame = frame.with_columns(trim(pl.all()))
+        frame = frame.with_columns(trim(pl.col(pl.String)))
     if b"'" in data:
-        frame = frame.with_columns(formulas.unescape(pl.nth(n)).alias(column) for n, column in enumerate(names))
+        frame = frame.with_columns(formulas.unescape(pl.col(pl.String)))
     table = Table(frame, name, form + describe_top(skip, header), first, "line", header, file=file)
     return without_repeated_header(table) if header else table
 
@@ -96,19 +102,24 @@ def column_names(cells: Sequence[str], source: str) -> list[str]:
 def without_repeated_header(table: Table) -> Table:
     """Exports that were joined end to end repeat their header."""
     frame = table.frame
-    repeats = frame.to_series(0).eq_missing(frame.columns[0])
-    if frame.width < 2 or not repeats.any():
+    if frame.dtypes[:2] != [pl.String, pl.String]:
         return table
-    return table.keep(~(repeats & frame.to_series(1).eq_missing(frame.columns[1])))
+    first, second = (frame.to_series(n).eq_missing(frame.columns[n]) for n in (0, 1))
+    return table.keep(~(first & second)) if first.any() else table
 
 
-def _sniff(line: str) -> str:
+def _separator(line: str) -> str:
+    """Only the candidates outside quotes say anything, and other text misleads the sniffer."""
+    outline = re.sub(r'"[^"]*"', "x", line[:2000]).replace("::", _UNIT)
+    return _sniff(re.sub(f"[^{''.join(_SEPARATORS)}]+", "x", outline)).replace(_UNIT, "::")
+
+
+@lru_cache(maxsize=256)
+def _sniff(outline: str) -> str:
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_SEPARATORS)
-    # Quoted text says nothing about the separator, and misleads the sniffer.
-    bare = re.sub(r'"[^"]*"|["\']', "x", line[:2000]).replace("::", _UNIT)
     try:
-        return sniffer.sniff(bare, "".join(_SEPARATORS)).delimiter.replace(_UNIT, "::")
+        return sniffer.sniff(outline, "".join(_SEPARATORS)).delimiter
     except csv.Error:  # One column.
         return ","
 
@@ -132,21 +143,35 @@ def _quote(data: bytes, separator: str) -> str:
     return "" if separator in ("\t", _UNIT) or not text.contains(rf'(?:\A|[{end}]) *"').item() else '"'
 
 
-def _parse(data: bytes, names: list[str], separator: str, quote: str, first: int, source: str) -> pl.DataFrame:
+def _parse(
+    data: bytes, names: list[str], whole: list[int], separator: str, quote: str, first: int, source: str
+) -> pl.DataFrame:
+    """The columns numbered in `whole` become integers, if that loses nothing: far less to hold and to hash."""
     if len(quote) > 1:
         raise InputError(f"{source}: the option quote takes one character, or none")
+    text = pl.scan_csv(
+        data,
+        has_header=False,
+        skip_lines=first - 1,
+        separator=separator,
+        quote_char=quote or None,
+        schema={str(n): pl.String for n in range(len(names))},
+        missing_columns="insert",
+    )
     try:
-        return pl.read_csv(
-            data,
-            has_header=False,
-            skip_lines=first - 1,
-            separator=separator,
-            quote_char=quote or None,
-            schema=dict.fromkeys(names, pl.String),
-            missing_columns="insert",
-        )
+        frame = text.with_columns(_whole_number(pl.nth(n)) for n in whole).collect(engine="streaming")
+        if spoiled := [n for n in whole if frame.to_series(n).min() == -1]:
+            frame = frame.with_columns(text.select(pl.nth(spoiled)).collect())
     except pl.exceptions.PolarsError as error:
         raise InputError(f"{source}{_fault(data, len(names), separator, quote, first)}") from error
+    frame.columns = names
+    return frame
+
+
+def _whole_number(text: pl.Expr) -> pl.Expr:
+    """-1 for text that a number would not spell back: signs, spaces and leading zeros all sort before "1"."""
+    number = pl.when((text >= "1") | (text == "0")).then(text.cast(pl.Int64, strict=False))
+    return pl.when(text.is_not_null()).then(number.fill_null(-1))
 
 
 def _fault(data: bytes, width: int, separator: str, quote: str, first: int) -> str:
@@ -154,8 +179,7 @@ def _fault(data: bytes, width: int, separator: str, quote: str, first: int) -> s
     lines = io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="\n")
     for _ in range(first - 1):
         lines.readline()
-    quoting = csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE
-    reader = csv.reader(lines, delimiter=separator, quotechar=quote or None, quoting=quoting, strict=True)
+    reader = csv.reader(lines, delimiter=separator, quotechar=quote or None, strict=True)
     line = first
     try:
         for row in reader:

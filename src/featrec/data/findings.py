@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _DAMAGED_IDS = {
     r"^[0-9](\.[0-9]+)?[eE]\+[0-9]+$": "a spreadsheet has rounded them, so several may have become one",
     r"^[0-9]+\.0$": "they were saved as floats, and will not match the same ids without the .0",
-    r"^(#N/A|#REF!|#VALUE!|#NAME\?|NaN|nan|null|NULL|None|undefined|\\N)$": "they stand for a missing id, but count as one",
+    r"^(#N/A|#REF!|#VALUE!|#NAME\?|NaN|nan|null|NULL|None|undefined|\\N)$": "each is taken as a real id",
 }
 
 
@@ -29,7 +29,8 @@ def count(number: int, noun: str) -> str:
 def size(data: Dataset) -> str:
     pairs, users, items = len(data.interactions.histories.events.data), len(data.users), len(data.items)
     sizes = f"{count(users, 'user')}, {count(items, 'item')}, {count(pairs, 'pair')}"
-    return f"{sizes} ({100 * pairs / max(users * items, 1):.3g}% of all possible), {count(len(data.vocabulary), 'feature')}"
+    density = 100 * pairs / max(users * items, 1)
+    return f"{sizes} ({density:.3g}% of all possible), {count(len(data.vocabulary), 'feature')}"
 
 
 def check_overlap(event_items: pl.Series, inputs: Inputs) -> tuple[list[str], list[str]]:
@@ -66,6 +67,8 @@ def build_report(data: Dataset, inputs: Inputs, unpaired_tags: int, notes: list[
             warnings = [*warnings, f"ratings reach {high:g}; if they are counts, name their column as the weight"]
     if repeats := len(inputs.events.frame) - len(events.data):
         counts.append(f"{count(repeats, 'repeated row')} merged: {_how_merged(inputs, ratings is not None)}")
+    if dropped := inputs.readings[0].rows - len(inputs.events.frame):
+        counts.append(f"{count(dropped, 'row')} of weight 0 left out")
     if half_life := data.schema.half_life:
         counts.append(f"An event's weight halves every {half_life:g} days before the newest one")
 

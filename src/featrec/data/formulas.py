@@ -13,4 +13,4 @@ def escape(text: pl.Expr) -> pl.Expr:
 
 def unescape(text: pl.Expr) -> pl.Expr:
     escaped = text.str.contains(r"^'+[=+@-]") & ~text.str.contains(_NUMBER)
-    return pl.when(escaped).then(text.str.slice(1)).otherwise(text)
+    return pl.when(escaped).then(text.str.slice(1)).otherwise(text).name.keep()

@@ -73,17 +73,28 @@ def plain(column: str) -> str:
     return re.sub(r"[\W_]+", "", label(column)).casefold() or column
 
 
+def field_name(column: str) -> str:
+    """What the column's features are called: lower case, unless in camelCase; `director` for `directorName`."""
+    name = re.sub(r"(?<=[a-z])Name$|(?<=.)[ _](?i:name)$", "", " ".join(label(column).replace("=", " ").split()))
+    return name if re.search("[a-z][A-Z]", name) else name.lower()
+
+
 def stem(column: str) -> str:
     """What the column is about: `tag` for `tagID` and `tags` alike."""
     return re.sub(r"(?<=...)s$", "", re.sub(r"(?<=.)ids?$", "", plain(column)))
+
+
+def has_ids(rows: Sequence[Sequence[str]]) -> bool:
+    """Whether some cell is what a column of users or items is usually called."""
+    return any(plain(cell) in _KEYS for row in rows for cell in row if len(cell) < 100)
 
 
 def locate(rows: Sequence[Sequence[str]]) -> int:
     """Where the table starts among a file's first rows: below any title, comments and empty rows."""
     widths = [sum(map(bool, row)) for row in rows]
     for start, row in enumerate(rows):
-        if widths[start] >= min(2, max(widths)) and any(plain(cell) in _KEYS for cell in row):
-            above = [n for n in range(start) if widths[n] >= widths[start] and not rows[n][0].startswith("#")]
+        if widths[start] >= min(2, max(widths)) and has_ids([row]):
+            above = [n for n in range(start) if widths[n] >= widths[start] and not rows[n][0].startswith(("#", "sep="))]
             if not above or (len(above) <= 3 and not widths[start - 1]):
                 return start
     filled = [width for width in widths if width]

@@ -14,8 +14,8 @@ from featrec.sparse import Indices, Ints, ints
 
 _Text = TypeVar("_Text", pl.Expr, pl.Series)
 
-# Hashing every id costs about as much as this many scans, so a short-lived process never pays for it.
-_SCANS_BEFORE_HASHING = 16
+# Hashing a million ids costs about as much as this many scans of them, so a short-lived process never pays for it.
+_SCANS_BEFORE_HASHING = 64
 
 
 def id_text(value: Any) -> str:
@@ -53,7 +53,7 @@ class Ids:
     def __init__(self, text: pl.Series, dtype: pl.DataType | type[pl.DataType] = pl.String) -> None:
         self.text = text
         self._wanted = dtype
-        self._scans = 0
+        self._scans_left = _SCANS_BEFORE_HASHING if len(text) > 50_000 else 0
 
     def __len__(self) -> int:
         return len(self.text)
@@ -79,9 +79,9 @@ class Ids:
 
     def find_one(self, value: Any) -> int:
         """The position of an id, or -1."""
-        if self._scans >= _SCANS_BEFORE_HASHING:
+        if self._scans_left <= 0:
             return self._positions.get(id_text(value), -1)
-        self._scans += 1
+        self._scans_left -= 1
         matches = self.text == id_text(value)
         return matches.arg_max() or 0 if matches.any() else -1
 
@@ -110,13 +110,16 @@ def distinct(*texts: pl.Series) -> pl.Series:
 
 def encode(column: pl.Series) -> tuple[pl.Series, Ints]:
     """A column's distinct ids, as text in id order, and each row's position among them. It holds no nulls."""
-    if column.dtype.is_integer() and len(column):
-        numbers = column.to_numpy() if column.dtype != pl.Int128 else np.array([-1])
-        if numbers.min() >= 0 and numbers.max() < 4 * len(numbers) + 1_000_000:
-            present = np.zeros(int(numbers.max()) + 1, np.bool_)
+    if column.dtype.is_integer() and column.dtype != pl.Int128:
+        numbers = column.to_numpy()
+        high = int(numbers.max())
+        if numbers.min() >= 0 and high < 4 * len(numbers) + 1_000_000:  # A table of every possible id beats hashing.
+            present = np.zeros(high + 1, np.bool_)
             present[numbers] = True
             positions = np.cumsum(present, dtype=np.int32) - 1
-            return pl.Series("id", np.flatnonzero(present)).cast(pl.String), positions.take(numbers)
-    text = id_texts(column)
-    ids = distinct(text)
-    return ids, ints(text.cast(pl.Enum(ids)).to_physical().to_numpy())
+            return pl.Series("id", np.flatnonzero(present)).cast(pl.String), positions[numbers]
+    categories = pl.Categories.random()
+    coded = (column if column.dtype == pl.String else id_texts(column)).cast(pl.Categorical(categories))
+    text = categories.to_series()
+    order = id_order(text).arg_sort()
+    return text.gather(order).alias("id"), ints(order.arg_sort())[coded.to_physical().to_numpy()]

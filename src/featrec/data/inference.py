@@ -20,16 +20,13 @@ _ID_NAME = re.compile(
 _TEXT_NAME = re.compile(r"description|desc$|text$|body|summary|abstract|overview|plot|synopsis|content$|headline|blurb")
 _LINK = r"(?i)^(https?://|www\.|s3://)|\.(jpe?g|png|gif|webp|html?)$"
 _DATE = r"^([0-9]{4}[-/.][0-9]{1,2}[-/.][0-9]{1,2}|[0-9]{1,2}[-/. ]\w{1,9}[-/. ][0-9]{4}|\w{3,9} [0-9]{1,2}, [0-9]{4})"
+_NUMBER = r"^[^\p{L}]*\d[^\p{L}]*$|^[0-9.]+[eE][-+]?[0-9]+$"
 _MAX_BINS = 10
-
-
-def field_name(column: str) -> str:
-    return " ".join(headers.label(column).replace("=", " ").split())
 
 
 def infer_rule(table: Table, column: str, kind: str | None = None) -> Rule:
     """`kind` is what the caller said that the column holds."""
-    cells, name = table.frame[column], field_name(column)
+    cells, name = table.frame[column], headers.field_name(column)
     if cells.dtype in (pl.Struct, pl.Binary) or getattr(cells.dtype, "inner", pl.String).is_nested():
         return _ignore("nested or binary values")
     if kind == "text":
@@ -62,9 +59,10 @@ def infer_rule(table: Table, column: str, kind: str | None = None) -> Rule:
     if _share(text, _DATE) > 0.9:
         return _number("year", name, years(cells))
     is_code = _share(text, "^0[0-9]+$") > 0 or re.search("zip|postal|postcode|code$", headers.plain(column))
-    if not is_code and _share(text.filter(text != "NA"), r"^[^\p{L}]*[0-9][^\p{L}]*$|^[0-9.]+[eE][-+]?[0-9]+$") >= 0.8:
+    given = text.filter(text != "NA")  # R's blank, though among categories it may be Namibia.
+    if not is_code and _share(given, _NUMBER) >= 0.8:
         numbers = parse_numbers(table, column)
-        if numbers.is_finite().sum() >= 0.8 * (text != "NA").sum():
+        if int(numbers.is_finite().sum()) >= 0.8 * len(given):
             return _number("number", name, numbers)
     if unique and re.search("title|name", headers.plain(column)):
         return _ignore("another name for the item")
@@ -96,7 +94,7 @@ def _ignore(reason: str) -> Rule:
 
 
 def _share(text: pl.Series, pattern: str) -> float:
-    return text.str.contains(pattern).sum() / max(len(text), 1)
+    return int(text.str.contains(pattern).sum()) / max(len(text), 1)
 
 
 def _separator(text: pl.Series, least: float) -> str | None:

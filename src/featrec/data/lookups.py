@@ -36,7 +36,7 @@ def read_lookups(
         served = next(filter(None, (_served(hint, columns) for hint in hints if headers.plain(hint) != "id")), None)
         if served is None:
             raise table.fault("cannot tell which column it names; give the option names as COLUMN=FILE")
-        roles.uses.update({name: f"names for {', '.join(served)}"} | dict.fromkeys(roles.rest(), "left out"))
+        roles.uses.update({name: f"name for {', '.join(served)}"} | dict.fromkeys(roles.rest(), "left out"))
         pairs = pl.DataFrame({"id": id_texts(table.ids(key)), "name": id_texts(table.frame[name])})
         lookups.append((roles, served, pairs.drop_nulls().group_by("id").min().sort("id")))
     return lookups

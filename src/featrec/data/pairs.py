@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from featrec.sparse import Csr, Floats, Ints, Mask, Offsets, floats
+from featrec.sparse import Csr, Floats, Indices, Ints, Mask, Offsets, floats
 
 Seconds = NDArray[np.float64]
 
@@ -21,8 +21,8 @@ class Rows(NamedTuple):
     restated: Mask | None = None
     """Of a pair's marked rows, only the latest adds its weight."""
 
-    def take(self, rows: Offsets) -> Rows:
-        return Rows._make(None if column is None else column.take(rows) for column in self)
+    def take(self, rows: Indices) -> Rows:
+        return Rows._make(None if column is None else column[rows] for column in self)
 
 
 class Pairs(NamedTuple):
@@ -46,66 +46,69 @@ def whole_seconds(times: Seconds) -> Offsets:
 def merge(users: Ints, items: Ints, shape: tuple[int, int], rows: Rows, half_life: float | None = None) -> Pairs:
     """Among rows of one time, or with no times, the later row is the latest."""
     item_bits = shape[1].bit_length()
-    keys = users.astype(np.int64)
-    keys <<= item_bits
+    keys = np.left_shift(users, item_bits, dtype=np.int64)
     keys |= items
-    if (keys[1:] < keys[:-1]).any():
-        keys, rows = _sort(keys, shape[0].bit_length() + item_bits, rows)
-    weights = np.ones(len(keys), np.float32) if rows.weights is None else rows.weights
-    ratings, times = rows.ratings, rows.times
-
-    first = np.ones(len(keys), np.bool_)
-    np.not_equal(keys[1:], keys[:-1], out=first[1:])
-    if not first.all():
-        # Most pairs have one row. Only the others go through the slower reductions.
-        repeated = np.flatnonzero(~(first & np.append(first[1:], True)))
-        starts = np.flatnonzero(first[repeated])
-        merged = _reduce(rows._replace(weights=weights).take(repeated), starts, half_life)
-        at = repeated[starts] - (starts - np.arange(len(starts)))
-        keys, weights = keys[first], weights[first]
-        weights[at] = merged.weights
-        if ratings is not None:
-            ratings = ratings[first]
-            ratings[at] = merged.ratings
-        if times is not None:
-            times = times[first]
-            times[at] = merged.times
-
+    if not (keys[1:] > keys[:-1]).all():
+        keys, order = _sort(keys, shape[0].bit_length() + item_bits)
+        first = np.append(True, keys[1:] != keys[:-1])
+        keys = keys[first]
+        rows = _merge_runs(rows, order, first, half_life)
     indptr = np.searchsorted(keys, np.arange(shape[0] + 1, dtype=np.int64) << item_bits)
     keys &= (1 << item_bits) - 1
-    matrix = Csr(indptr.astype(np.int64), keys.astype(np.int32), floats(weights), shape[1])
-    return Pairs(matrix, None if ratings is None else floats(ratings), times)
+    weights = np.ones(len(keys), np.float32) if rows.weights is None else floats(rows.weights)
+    matrix = Csr(indptr.astype(np.int64), keys.astype(np.int32), weights, shape[1])
+    return Pairs(matrix, None if rows.ratings is None else floats(rows.ratings), rows.times)
 
 
-def _sort(keys: Offsets, key_bits: int, rows: Rows) -> tuple[Offsets, Rows]:
-    """Stable. Sorting values is several times as fast as an argsort, so row numbers ride in the keys' spare bits."""
+def _sort(keys: Offsets, key_bits: int) -> tuple[Offsets, Indices]:
+    """The keys in order, and the row of each.
+
+    Sorting values is several times as fast as a stable argsort, so the row numbers ride in the keys' spare bits.
+    """
     row_bits = len(keys).bit_length()
-    if all(column is None for column in rows):
-        keys.sort()
-        return keys, rows
     if key_bits + row_bits > 63:
         order = np.argsort(keys, kind="stable")
-        return keys[order], rows.take(order)
+        return keys[order], order
     keys <<= row_bits
-    keys |= np.arange(len(keys), dtype=np.uint32)
+    keys |= np.arange(len(keys), dtype=np.int32)
     keys.sort()
-    rows = rows.take(keys & ((1 << row_bits) - 1))
+    rows = keys.astype(np.int32)
+    rows &= (1 << row_bits) - 1
     keys >>= row_bits
     return keys, rows
 
 
-def _reduce(rows: Rows, starts: Offsets, half_life: float | None) -> Rows:
+def _merge_runs(rows: Rows, order: Indices, first: Mask, half_life: float | None) -> Rows:
+    """One row for each pair, given the rows' order and where each pair's run starts in it."""
+    pairs = rows._replace(restated=None).take(order[first])
+    # Most pairs have one row. Only the others go through the slower reductions.
+    repeated = np.flatnonzero(~(first & np.append(first[1:], True)))
+    if not len(repeated):
+        return pairs
+    if pairs.weights is None:
+        pairs = pairs._replace(weights=np.ones(np.count_nonzero(first), np.float32))
+    starts = np.flatnonzero(first[repeated])
+    at = repeated[starts] - starts + np.arange(len(starts))
+    for column, merged in zip(
+        pairs, _reduce(rows.take(order[repeated]), starts, len(repeated), half_life), strict=True
+    ):
+        if column is not None:
+            column[at] = merged
+    return pairs
+
+
+def _reduce(rows: Rows, starts: Offsets, length: int, half_life: float | None) -> Rows:
     """One row for each run of rows."""
-    assert rows.weights is not None
-    sizes = np.diff(starts, append=len(rows.weights))
-    clock = np.zeros(len(rows.weights)) if rows.times is None else rows.times
+    sizes = np.diff(starts, append=length)
+    clock = np.zeros(length) if rows.times is None else rows.times
 
     def latest(marked: Mask) -> Offsets:
         """Each run's latest marked row, or -1."""
         newest = np.maximum.reduceat(np.where(marked, clock, -np.inf), starts).repeat(sizes)
-        return np.maximum.reduceat(np.where(marked & (clock == newest), np.arange(len(clock)), -1), starts)
+        return np.maximum.reduceat(np.where(marked & (clock == newest), np.arange(length), -1), starts)
 
-    weights, times, ratings = rows.weights.astype(np.float64), np.maximum.reduceat(clock, starts), None
+    weights = np.ones(length) if rows.weights is None else rows.weights.astype(np.float64)
+    times, ratings = np.maximum.reduceat(clock, starts), None
     if half_life is not None:
         weights *= decay(times.repeat(sizes) - clock, half_life)
     if rows.restated is not None:

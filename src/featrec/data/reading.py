@@ -16,7 +16,7 @@ from featrec.data.report import Reading
 from featrec.data.roles import Roles, check_columns
 from featrec.data.rules import Rule
 from featrec.data.schema import Schema
-from featrec.data.sources import Source, read_table, several
+from featrec.data.sources import Source, read_table, same_source, several
 from featrec.data.table import Columns, Table
 from featrec.errors import InputError
 from featrec.progress import Progress
@@ -51,21 +51,23 @@ def read_inputs(
     event_table = read_table(events, "events", stated)
     if event_table.frame.is_empty():
         raise event_table.fault("it has no events")
-    same = tags is events or (type(tags) is type(events) and not hasattr(tags, "shape") and tags == events)
+    same = same_source(tags, events)
     tag_table = None if tags is None else event_table if same else read_table(tags, "tags", stated)
-    feature_tables = [read_table(source, "features", stated) for source in several(features)]
+    feature_tables = [
+        event_table if same_source(s, events) else read_table(s, "features", stated) for s in several(features)
+    ]
     tables = [event_table, *feature_tables, *([] if tag_table is None else [tag_table])]
     _check_mentioned(stated, tables)
 
     event_roles = Roles(event_table, stated)
     lookups = read_lookups(names, tables)
     item_names = Roles(event_table, stated).pair()[1:]
-    titles, value_names = [], {}
+    titles, value_names = [], dict[str, dict[str, str]]()
     for _, served, pairs in lookups:
         if {"item", *map(headers.plain, item_names)} & set(served):
             titles.append(pairs.rename({"id": "item", "name": "title"}))
         else:
-            value_names |= dict.fromkeys(served, dict(pairs.iter_rows()))
+            value_names |= {column: dict(pairs.iter_rows()) for column in served}
     rows = read_events(event_roles, replace(options, names=value_names))
     options = rows.options
     _check_options(event_roles, rows)
@@ -75,6 +77,9 @@ def read_inputs(
     for number, table in enumerate(feature_tables):
         progress("Reading features", number, len(feature_tables))
         roles = Roles(table, stated)
+        if table is event_table:  # One export with the items' columns joined on.
+            taken = event_roles.uses.keys() - {*item_names, *event_roles.found.get("ignore", ())}
+            roles.claim("ignore", sorted(taken), "left out: it belongs to the events")
         used = {column: rule for column, rule in rules.items() if rule.kind != "ignore"}
         part, table_rules = read_catalogue(roles, options, used, item_names)
         parts.append(part)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
-from itertools import groupby
+from pathlib import Path
 
+from featrec.data.headers import label
 from featrec.data.roles import Roles
 
 
@@ -25,13 +27,12 @@ class Reading:
         return cls(what, table.name, table.form, len(table.frame), uses)
 
     def summary(self) -> str:
-        """Columns that were read alike are named together."""
-        short = {column: use.partition(",")[0].partition(":")[0] for column, use in self.columns.items()}
-        order = list(dict.fromkeys(short.values()))
-        groups = groupby(sorted(short, key=lambda column: order.index(short[column])), short.get)
-        return f"{self.name}: " + "; ".join(f"{_some(list(columns))} as {use}" for use, columns in groups).replace(
-            " as left out", " left out"
-        )
+        """Columns that were read alike are named together, each use in its first words."""
+        groups: dict[str, list[str]] = {}
+        for column, use in self.columns.items():
+            groups.setdefault(re.split("[,:]", use)[0], []).append(label(column))
+        parts = (use if names == [use] else f"{_some(names)} ({use})" for use, names in groups.items())
+        return f"{Path(self.name).name}: {'; '.join(parts)}"
 
     def details(self) -> list[str]:
         width = min(30, max(map(len, self.columns), default=0))

@@ -23,6 +23,9 @@ ROLES = (
     "ignore",
     *KINDS,
 )
+_NOT_ITEMS = {"id", "paid", "valid"} | {
+    noun + "id" for noun in ("order", "session", "event", "review", "rating", "transaction", "row", "tag", "invoice")
+}
 
 
 def check_columns(columns: Columns | None) -> dict[str, list[str]]:
@@ -83,12 +86,12 @@ class Roles:
     def find(
         self, role: str, levels: Sequence[Collection[str]] | None = None, default: str | None = None
     ) -> str | None:
-        """The one column with this role, if any. `default` is its name in a source that has no names of its own."""
+        """The one column with this role, if any. `default` is its number in a table with no header."""
         matches = self.stated(role)
         if matches is None:
             free = self.free()
             by_level = ([c for c in free if self._plain[c] in names] for names in levels or headers.USUAL[role])
-            matches = [default] if default in free else next(filter(None, by_level), [])
+            matches = [default] if default in free and not self.table.header else next(filter(None, by_level), [])
             if len(matches) > 1:
                 raise self.unclear(f"both {matches[0]!r} and {matches[1]!r} could be the {role}", role)
         self.claim(role, matches[:1])
@@ -109,29 +112,17 @@ class Roles:
 
     def pair(self) -> tuple[str, str]:
         """The user's column and the item's."""
-        unnamed = not self.table.header
-        user = self.need("user", default="1" if unnamed else "row" if "column" in self._plain else None)
+        user = self.need("user", default="1")
         # One other column of ids, such as `wine_label_id`, can only be the item.
         other_ids = {plain for plain in self._plain.values() if plain.endswith("id")} - _NOT_ITEMS
-        return user, self.need("item", [*headers.USUAL["item"], other_ids], "2" if unnamed else "column")
+        return user, self.need("item", [*headers.USUAL["item"], other_ids], default="2")
 
     def item(self, known_as: Sequence[str] = ()) -> str:
-        """The item's column in a table of items. It is `id` sooner than `artist_id`, unless the events say otherwise."""
+        """The item's column in a table of items: as the events call it, `id` before `artist_id`, or else the first."""
         surest, *usual = headers.USUAL["item"]
-        stems = set(map(headers.stem, known_as)) - {"1", "2"}
-        alike = {plain for column, plain in self._plain.items() if headers.stem(column) in stems}
-        levels = [
-            set(map(headers.plain, known_as)) & alike,
-            surest,
-            {p for p in alike if "id" in p[-3:]},
-            {"id"},
-            alike,
-        ]
-        first = self.table.frame.columns[:1]
-        default = "1" if not self.table.header else "row" if "column" in self._plain else None
-        return self.need("item", [*levels, *usual, set(map(headers.plain, first))], default)
-
-
-_NOT_ITEMS = {"id", "paid", "valid"} | {
-    noun + "id" for noun in ("order", "session", "event", "review", "rating", "transaction", "row", "tag", "invoice")
-}
+        known_as = [name for name in known_as if not name.isdigit()]
+        stems = set(map(headers.stem, known_as))
+        alike = {plain for plain in self._plain.values() if headers.stem(plain) in stems}
+        as_ids = {plain for plain in alike if plain.endswith(("id", "ids"))}
+        first = set(list(self._plain.values())[:1])
+        return self.need("item", [set(map(headers.plain, known_as)), surest, as_ids, {"id"}, alike, *usual, first], "1")

@@ -12,7 +12,7 @@ from featrec.data.ids import id_texts
 from featrec.data.numbers import parse_numbers
 from featrec.data.table import Table
 
-_NOTHING = r"(?i)^(|n/a|nan|none|null|unknown|not available|\\N|#N/A|-+|\?|\(no .* listed\)|\[\])$"
+_NOTHING = r"(?i)^(|n/a|nan|-?inf|none|null|unknown|not available|\\N|#N/A|#[A-Z/0]+[!?]|-+|\?|\(no .* listed\)|\[\])$"
 _YES = r"(?i)^(1|1\.0|true|yes)$"
 _WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}]{1,2}|\p{L}[\p{L}\p{M}\p{N}]+"
 _MARKUP = r"</?[a-zA-Z][^<>]*>|&#?\w+;|https?://\S+|['\u{2019}](s|t|re|ve|ll)\b"
@@ -40,7 +40,7 @@ class Rule:
             "flag": "yes or no",
             "number": f"number, in {len(self.labels)} bins",
             "year": f"date, by year in {len(self.labels)} bins",
-            "decade": "its closing year gives the feature decade",
+            "decade": "decade, from the year at its end",
             "text": "text, by word",
         }.get(self.kind, self.kind)
 

@@ -17,6 +17,7 @@ from featrec.data.pairs import whole_seconds
 from featrec.data.roles import Roles
 from featrec.data.rules import Rule
 from featrec.data.sources import Source, read_table, several
+from featrec.data.vocabulary import feature_keys
 from featrec.sparse import floats
 
 
@@ -73,10 +74,13 @@ class Schema:
         return _oldest_first(events.read_tags(self._roles(source, "tags"), self.options))
 
     def read_features(self, sources: Source) -> Catalogue:
-        """From one source or a list of them."""
+        """From one source or a list of them. A feature that an item has twice keeps its larger weight."""
         item_names = [name for roles in self.columns.values() for name in roles.get("item", ())]
         roles = (self._roles(source, "features") for source in several(sources))
-        return catalogue.combine([catalogue.read_catalogue(r, self.options, self.rules, item_names)[0] for r in roles])
+        parts = [catalogue.read_catalogue(table, self.options, self.rules, item_names)[0] for table in roles]
+        features, items = catalogue.combine(parts)
+        once = features.group_by("item", feature_keys(features["feature"]).alias("key"), maintain_order=True)
+        return Catalogue(once.agg(pl.col("feature").min(), pl.col("weight").max()).drop("key"), items)
 
     def _roles(self, source: Source, what: str) -> Roles:
         columns = self.columns.get(what) or {
@@ -93,13 +97,13 @@ def _oldest_first(tags: pl.DataFrame) -> pl.DataFrame:
 
 
 def read_pairs(source: Source) -> pl.DataFrame:
-    """user, item: in the source's order, and as text unless a frame gave them another type."""
+    """user, item: as text, in the source's order."""
     roles = Roles(read_table(source, "pairs"))
     user, item = roles.pair()
-    return pl.DataFrame({"user": roles.table.ids(user), "item": roles.table.ids(item)})
+    return pl.DataFrame({"user": id_texts(roles.table.ids(user)), "item": id_texts(roles.table.ids(item))})
 
 
 def read_items(source: Source) -> pl.DataFrame:
     """item: as `read_pairs`."""
     roles = Roles(read_table(source, "items"))
-    return roles.table.ids(roles.item()).to_frame("item")
+    return id_texts(roles.table.ids(roles.item())).to_frame("item")

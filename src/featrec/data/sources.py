@@ -20,8 +20,6 @@ from featrec.errors import InputError
 Source = Any
 """A path, a `File`, a pandas, Polars or Arrow table, a dict of columns, a list of dicts, or a SciPy sparse matrix."""
 
-MATRIX = "sparse matrix"
-
 
 def read_table(source: Source, what: str, columns: Columns | None = None) -> Table:
     """`what` stands for a frame in messages. Names in `columns` help to recognize a header."""
@@ -29,9 +27,7 @@ def read_table(source: Source, what: str, columns: Columns | None = None) -> Tab
         file = source if isinstance(source, File) else File(source)
         table = _read_file(file, mentioned(columns) | mentioned(file.columns))
     elif hasattr(source, "tocoo"):
-        entries = source.tocoo()
-        frame = pl.DataFrame({"row": entries.row, "column": entries.col, "value": entries.data})
-        table = Table(frame, f"the {what} matrix", MATRIX, dtypes={"row": pl.Int64(), "column": pl.Int64()})
+        table = _from_matrix(source.tocoo(), what)
     else:
         frame = _to_polars(source, what)
         table = replace(_typed(frame, f"the {what} table", "table"), dtypes=frame.schema)
@@ -46,10 +42,23 @@ def several(sources: Source | None) -> list[Source]:
     return [sources] if is_row else list(sources)
 
 
+def same_source(one: Source, other: Source) -> bool:
+    return one is other or (isinstance(one, str | os.PathLike | File) and type(one) is type(other) and one == other)
+
+
 def mentioned(columns: Columns | None) -> set[str]:
     """The plain names of all the columns in a mapping of roles."""
     lists = ([names] if isinstance(names, str) else names or () for names in (columns or {}).values())
     return {headers.plain(str(name)) for names in lists for name in names}
+
+
+def _from_matrix(entries: Any, what: str) -> Table:
+    """The ids are the numbers of its rows and columns."""
+    row, column = ("item", "feature") if what == "features" else ("user", "item")
+    frame = pl.DataFrame({row: entries.row, column: entries.col, "weight": entries.data})
+    return Table(
+        frame, f"the {what} matrix", "sparse matrix", unit="entry", dtypes={row: pl.Int64(), column: pl.Int64()}
+    )
 
 
 def _read_file(file: File, named: Collection[str]) -> Table:
@@ -64,6 +73,8 @@ def _read_file(file: File, named: Collection[str]) -> Table:
         if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
             return _read_workbook(data, file, named)
         data, encoding = delimited.to_utf8(data, file)
+        if b"\r" in data[:65536] and b"\n" not in data[:65536]:  # As Excel for Mac ends its lines.
+            data = data.replace(b"\r", b"\n")
         if re.match(rb'\s*\{\s*"', data):
             return replace(_typed(pl.read_ndjson(data, infer_schema_length=None), name, "JSON Lines"), file=file)
         if re.match(rb"\s*\[\s*\{", data):
@@ -84,6 +95,10 @@ def _read_workbook(data: bytes, file: File, named: Collection[str]) -> Table:
             for sheet in ([file.sheet] if file.sheet else book.sheet_names)
         )
         filled = [sheet for sheet in sheets if sheet.height]
+        if len(filled) > 1:  # Notes and charts beside the one sheet that has ids.
+            filled = [
+                sheet for sheet in filled if headers.has_ids(sheet.to_polars().head(30).fill_null("").rows())
+            ] or filled
         if len(filled) != 1:
             choice = f"has the sheets {[sheet.name for sheet in filled]}; name one with the option sheet"
             raise InputError(f"{name} {choice if filled else 'is empty'}")
@@ -142,7 +157,7 @@ def _from_pandas(column: Any) -> pl.Series:
     if isinstance(column.dtype, np.dtype) and column.dtype.kind != "O":
         return pl.Series(column.to_numpy(), nan_to_null=True)
     if getattr(column.dtype, "storage", None) == "pyarrow":
-        return pl.from_pandas(column)  # type: ignore[no-any-return]
+        return pl.Series(column)
     values = _from_objects(column.astype(object).where(column.notna(), None).tolist())
     return values.cast(pl.Categorical) if column.dtype == "category" and values.dtype == pl.String else values
 

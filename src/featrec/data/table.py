@@ -43,7 +43,7 @@ class Table:
     form: str = "table"
     """How it was read, for the report."""
     first: int = 1
-    unit: Literal["line", "row"] = "row"
+    unit: Literal["line", "row", "entry"] = "row"
     """Positions in messages count these, from `first`."""
     header: bool = True
     """Without one, the columns are called 1, 2, 3..."""
@@ -59,9 +59,8 @@ class Table:
     def error(self, row: int, column: str, problem: str) -> InputError:
         position = self.first + (row if self.kept is None else self.kept[row])
         if self.unit == "line":  # A quoted cell may span lines.
-            position += sum(
-                text.str.count_matches("\n").sum() for text in self.frame.head(row).select(pl.col(pl.String))
-            )
+            above = self.frame.head(row).select(pl.col(pl.String))
+            position += sum(int(text.str.count_matches("\n").sum()) for text in above)
         return InputError(f"{self.name}, {self.unit} {position}, column {column!r}: {problem}")
 
     def refuse(self, column: str, bad: pl.Series, problem: str) -> None:

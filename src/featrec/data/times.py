@@ -18,8 +18,8 @@ _SPELLING = r"""(?xi)^
     (?<a>[0-9]{1,4}|[a-z]{3,9})(?:st|nd|rd|th)? (?<mark>[-/.,\s])[.,\s]*
     (?<b>[0-9]{1,2}|[a-z]{3,9})(?:st|nd|rd|th)? [-/.,\s]+
     (?<c>[0-9]{1,4})
-    (?: (?:T|,?\s+(?:at\s)?) (?<hour>[0-9]{1,2}) [:.] (?<minute>[0-5][0-9]) (?:[:.](?<second>[0-6][0-9](?:[.,][0-9]+)?))?
-        \s* (?<half>[ap])?(?:\.?m\.?)? )?
+    (?: (?:T|,?\s+(?:at\s)?) (?<hour>[0-9]{1,2}) [:.] (?<minute>[0-5][0-9])
+        (?:[:.](?<second>[0-6][0-9](?:[.,][0-9]+)?))? \s* (?<half>[ap])?(?:\.?m\.?)? )?
     \s* (?:Z|UTC|GMT)? (?:(?<sign>[+-])(?<zone>[0-9]{2}):?(?<zone_minute>[0-9]{2})?)? (?:\sUTC)? $"""
 
 
@@ -38,22 +38,22 @@ def read_times(roles: Roles, day_first: bool | None, default: str | None) -> tup
         r"[-+]?[0-9]+([.,][0-9]+)?([eE][+]?[0-9]+)?", str(cells.first(ignore_nulls=True))
     ):
         seconds, unit = _from_numbers(parse_numbers(table, column))
-        roles.uses[column] = f"timestamp ({unit})"
+        roles.uses[column] = f"timestamp, as {unit}"
     else:
         clock = [c for c in roles.free() if headers.plain(c) == "time" and table.frame[c].dtype == pl.String]
         if clock and table.frame[clock[0]].str.contains(r"^[0-9]{1,2}:[0-9]{2}").all():
             roles.uses[clock[0]] = "time of day"
             cells = cells + (" " + table.frame[clock[0]]).fill_null("")
         seconds, day_first = _from_text(table, cells.cast(pl.String).alias(column), day_first)
-    if seconds.null_count() or not (seconds.abs() < 1e12).all():
-        table.refuse(column, ~(seconds.abs() < 1e12).fill_null(False), "is not a date or an epoch time")
+    table.refuse(column, ~seconds.is_between(-1e12, 1e12).fill_null(False), "is not a date or an epoch time")
     return seconds, day_first
 
 
 def _from_numbers(values: pl.Series) -> tuple[pl.Series, str]:
     """The unit follows from the size: 1e11 is the year 5138 in seconds, and 1973 in milliseconds."""
-    array = values.drop_nulls().to_numpy()
-    low, high = array.min(), array.max()
+    low, high = values.min(), values.max()
+    if not (isinstance(low, float) and isinstance(high, float)):
+        return values, "no numbers"
     for size, layout in ((1, "%Y%m%d"), (10**6, "%Y%m%d%H%M%S")):
         if 19000101 * size <= low <= high <= 21001231 * size:
             dates = values.cast(pl.Int64).cast(pl.String).str.to_datetime(layout, strict=False)
@@ -80,20 +80,22 @@ def _from_text(table: Table, cells: pl.Series, day_first: bool | None) -> tuple[
     spellings = cells.drop_nulls().unique()
     parts = spellings.str.extract_groups(_SPELLING).struct.unnest()
     by_day, by_month = (parts.select(_seconds(order)).to_series() for order in (True, False))
-    if day_first is None and by_day.count() != by_month.count():
-        day_first = by_day.count() > by_month.count()
-    if day_first is None:
-        unclear = cells.is_in(spellings.filter(by_day.ne_missing(by_month)).implode())
-        table.refuse(cells.name, unclear, "could have the day or the month first; set the option day_first")
+    if day_first is None and (differ := by_day.ne_missing(by_month)).any():
+        could_be_year_first = spellings.str.contains(r"^[0-9]{2}-[0-9]{2}-[0-9]{2}\b").any()
+        dotted = (parts["mark"] == ".").all()  # With dots, the day comes first by custom.
+        if could_be_year_first or (by_day.count() == by_month.count() and not dotted):
+            unclear = cells.is_in(spellings.filter(differ).implode())
+            table.refuse(cells.name, unclear, "could have the day or the month first; set the option day_first")
+        day_first = by_day.count() >= by_month.count()
     seconds = by_day if day_first else by_month
     return cells.replace_strict(spellings, seconds, default=None, return_dtype=pl.Float64), day_first
 
 
 def _seconds(day_first: bool) -> pl.Expr:
-    """The time that the groups of `_SPELLING` stand for, or null. `day_first` settles only what the spelling does not."""
+    """The time that the groups of `_SPELLING` stand for, or null. `day_first` settles what the spelling does not."""
     a, b, c = pl.col("a"), pl.col("b"), pl.col("c")
     year_first = a.str.contains("^[0-9]{4}$")
-    day_leads = ~a.str.contains("^[A-Za-z]") & (b.str.contains("^[A-Za-z]") | (pl.col("mark") == ".") | day_first)
+    day_leads = ~a.str.contains("^[A-Za-z]") & (b.str.contains("^[A-Za-z]") | day_first)
     year = _whole(pl.when(year_first).then(a).otherwise(c))
     year = pl.when(year < 69).then(year + 2000).when(year < 100).then(year + 1900).otherwise(year)
     month = pl.when(year_first | day_leads).then(b).otherwise(a)
@@ -127,5 +129,5 @@ def _from_parts(roles: Roles) -> pl.Series | None:
     assert isinstance(year, pl.Expr) and isinstance(month, pl.Expr) and isinstance(day, pl.Expr)
     seconds = roles.table.frame.select(_midnight(year, month, day) + 3600 * hour + 60 * minute + second).to_series()
     roles.table.refuse(columns["day"], seconds.is_null(), "and the month and year beside it are not a date")
-    roles.uses.update(dict.fromkeys(used, "part of the timestamp"))
+    roles.uses.update(dict.fromkeys(used, "timestamp"))
     return seconds.cast(pl.Float64)
