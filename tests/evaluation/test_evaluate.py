@@ -48,6 +48,14 @@ def test_candidates_narrow_the_lists(best_sellers):
     assert (figures["ndcg@1"], figures["coverage@1"]) == (1, 0.5)
 
 
+def test_what_counts_as_a_hit_follows_the_models_scale(data):
+    rec = featrec.fit(data, "popular")
+    first, second = rec.recommend("u0", 2)["item"]
+    held_out = frame([("u0", first, 4), ("u0", second, 5)], "user item rating")
+    assert score(rec, held_out, k=2)["precision@2"] == 1
+    assert score(rec, held_out, k=2, min_rating=5)["precision@2"] == 0.5
+
+
 def test_figures_match_a_loop_over_users(data):
     (fold,) = Split.of("holdout").apply(data)
     rec = featrec.fit(fold.train, "bias")
@@ -73,6 +81,15 @@ def test_new_items_can_be_ranked_among_themselves(implicit):
     whole, only = (featrec.evaluate(implicit, "content", "new-item", only_new=flag, k=12) for flag in (False, True))
     assert mean(whole, "recall@12", "popular") == 0
     assert mean(only, "recall@12", "popular") == 1
+
+
+def test_notes_count_the_hits_that_no_model_can_find(tables):
+    loner = frame([("loner", "i0")])
+    data = featrec.Dataset(pl.concat([tables["events"].select("user", "item"), loner]))
+    assert featrec.evaluate(data, "popular", "new-item").notes == (
+        "Users with no history are not ranked; they hold 1 of 481 possible hits.",
+        "Items with no features and no training events hold 481 of 481 possible hits.",
+    )
 
 
 def test_a_trivial_baseline_is_always_beside_the_models(data, implicit):

@@ -30,7 +30,7 @@ def data(
             raise InputError(f"name a data set: {', '.join(public.DATA_SETS)}")
         cache = public.cache_folder()
         rows = [
-            (key, entry.content, "cached" if public.find(key, cache) else "download" if entry.url else "--from")
+            (key, entry.content, "cached" if public.find(key, cache) else "download" if entry.url else "by hand")
             for key, entry in public.DATA_SETS.items()
         ]
         emit(pl.DataFrame(rows, ["name", "content", "available"], orient="row"))

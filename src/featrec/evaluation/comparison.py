@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from time import perf_counter
 from typing import Any
 
@@ -32,7 +34,7 @@ def compare(data: Dataset, entrants: Entrants, split: Split, scoring: Scoring, p
 
     figures: dict[str, dict[str, dict[int, Figure]]] = {}
     fit_warnings: list[str] = []
-    relevant = unranked = 0
+    hits: Counter[str] = Counter()
     for number, fold in enumerate(split.apply(data), 1):
         for place, (label, (name, settings)) in enumerate(entrants.items()):
             progress("Evaluating", (number - 1) * len(entrants) + place, split.folds * len(entrants))
@@ -40,11 +42,12 @@ def compare(data: Dataset, entrants: Entrants, split: Split, scoring: Scoring, p
             rec = fit(fold.train, name, seed=split.seed, threads=scoring.threads, **settings)
             seconds = Figure(perf_counter() - started, np.empty(0))
             fit_warnings += rec.model.warnings
-            measured = scoring.measure(_introduced(rec, fold.newcomers), fold.test, fold.candidates)
+            # A constant gives no order, so its lists would be the popular ones again.
+            own = replace(scoring, list_metrics=()) if name == RATING_BASELINE and scoring.errors else scoring
+            measured = own.measure(_introduced(rec, fold.newcomers), fold.test, fold.candidates)
             for metric, figure in (measured | {FIT_SECONDS: seconds}).items():
                 figures.setdefault(metric, {}).setdefault(label, {})[number] = figure
-        wanted = scoring.relevant(fold.test)
-        relevant, unranked = relevant + len(wanted), unranked + _from_strangers(wanted, fold)
+        hits += _count_hits(scoring.relevant(fold.test), fold)
     if list(figures) == [FIT_SECONDS]:
         raise InputError("no held-out event belongs to a user with a history, so nothing can be measured; add events")
 
@@ -52,7 +55,7 @@ def compare(data: Dataset, entrants: Entrants, split: Split, scoring: Scoring, p
     return Evaluation(
         f"{split}, on {len(data.events):,} pairs.",
         {(metric, label): folds for metric in order for label, folds in figures[metric].items()},
-        (*flags, *_list_notes(scoring, relevant, unranked)),
+        (*flags, *(_list_notes(scoring.min_rating, hits) if scoring.list_metrics else ())),
         tuple(dict.fromkeys(fit_warnings)),
     )
 
@@ -70,17 +73,22 @@ def _introduced(rec: Recommender, newcomers: Dataset | None) -> Recommender:
     return rec.update(events=events, tags=selected)
 
 
-def _from_strangers(events: pl.DataFrame, fold: Fold) -> int:
-    known = pl.concat([data.users.text for data in (fold.train, fold.newcomers) if data is not None])
-    return len(events.filter(~pl.col("user").is_in(known.implode())))
+def _count_hits(wanted: pl.DataFrame, fold: Fold) -> Counter[str]:
+    """The possible hits: all, those of users with no history, and those on items of which nothing is known."""
+    users = pl.concat([data.users.text for data in (fold.train, fold.newcomers) if data is not None])
+    train = fold.train.interactions
+    is_blank = (train.features.counts == 0) & (train.histories.events.column_counts() == 0)
+    return Counter(
+        all=len(wanted),
+        strangers=len(wanted.filter(~pl.col("user").is_in(users.implode()))),
+        blank=int(is_blank[fold.train.items.find(wanted["item"])].sum()),
+    )
 
 
-def _list_notes(scoring: Scoring, relevant: int, unranked: int) -> list[str]:
-    notes = []
-    if scoring.list_metrics and scoring.min_rating is not None:
-        notes.append(f"A listed item is a hit if the user rated it {scoring.min_rating:g} or more.")
-    if scoring.list_metrics and unranked:
-        notes.append(
-            f"Lists are not measured for users with no history, who hold {unranked:,} of {relevant:,} possible hits."
-        )
-    return notes
+def _list_notes(min_rating: float | None, hits: Counter[str]) -> Iterator[str]:
+    if min_rating is not None:
+        yield f"A listed item is a hit if the user rated it {min_rating:g} or more."
+    if hits["strangers"]:
+        yield f"Users with no history are not ranked; they hold {hits['strangers']:,} of {hits['all']:,} possible hits."
+    if hits["blank"]:
+        yield f"Items with no features and no training events hold {hits['blank']:,} of {hits['all']:,} possible hits."

@@ -10,13 +10,14 @@ from io import BytesIO
 
 import polars as pl
 from matplotlib.figure import Figure
+from matplotlib.font_manager import findfont
 from wordcloud import WordCloud
 
 from featrec.errors import InputError
 
 _BLUE, _GREY, _INK = "#3b6fb6", "#b4bcc8", "#1c2330"
 _CLOUD_COLOURS = ("#1f3f77", "#3b6fb6", "#1d7874", "#a8431f")
-_CLOUD_WORDS = 100
+_CLOUD_WORDS = 60
 _LONGEST_WORD = 40
 
 
@@ -61,10 +62,11 @@ def word_cloud(features: pl.DataFrame) -> bytes:
     if not sizes:
         raise InputError("no feature has any weight in this model, so there is no cloud to draw; try fcr or fcr-r")
     cloud = WordCloud(
-        width=900,
-        height=420,
+        font_path=findfont("DejaVu Sans"),
+        width=800,
+        height=360,
         background_color="white",
-        max_font_size=90,
+        max_font_size=70,
         relative_scaling=0.8,
         random_state=0,
         color_func=lambda word, random_state, **layout: random_state.choice(_CLOUD_COLOURS),

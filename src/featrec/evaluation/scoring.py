@@ -27,8 +27,6 @@ _BY_USER = {
 LIST_METRICS = (*_BY_USER, "coverage")
 MAX_K = 10_000
 
-_LIKED_PART_OF_SCALE = 0.75
-
 
 class Figure(NamedTuple):
     value: float
@@ -54,8 +52,9 @@ class Scoring:
         k: int = 10,
         min_rating: float | None = None,
         threads: int | None = None,
+        scale: tuple[float, float] | None = None,
     ) -> Scoring:
-        """Check the arguments, and fill in the defaults that suit these events."""
+        """Check the arguments, and fill in the defaults that suit these events and their scale."""
         rated = "rating" in events.columns and len(ratings := _rated(events)["rating"].to_numpy()) > 0
         names = [metrics] if isinstance(metrics, str) else metrics or (*(ERRORS if rated else ()), *LIST_METRICS)
         if unknown := [name for name in names if name not in ERRORS + LIST_METRICS]:
@@ -63,7 +62,7 @@ class Scoring:
         if (k := whole_number("k", k, 1)) > MAX_K:
             raise InputError(f"k must be at most {MAX_K:,}, not {k:,}")
         if min_rating is None:
-            min_rating = float(ratings.min() + _LIKED_PART_OF_SCALE * np.ptp(ratings)) if rated else None
+            min_rating = _least_liked(ratings, *(scale or (ratings.min(), ratings.max()))) if rated else None
         elif not rated:
             raise InputError("a minimum rating needs a rating column in the events")
         elif not min_rating <= ratings.max():
@@ -110,7 +109,9 @@ class Scoring:
 
         lists = np.full((len(users), self.k), -1, np.int32)
         for table in rec.recommend_batches(users.text, self.k, candidates=candidates, threads=self.threads):
-            lists[users.find(table["user"]), table["rank"].to_numpy() - 1] = items.find(table["item"])
+            places = table["rank"].to_numpy() - 1
+            owners = users.find(table["user"].filter(places == 0))
+            lists[owners[np.cumsum(places == 0) - 1], places] = items.find(table["item"])
 
         figures = {}
         for name in self.list_metrics:
@@ -130,6 +131,11 @@ def meaningless(events: pl.DataFrame) -> list[str]:
     if (ratings := _rated(events)["rating"]).n_unique() != 1:
         return []
     return [f"RMSE and MAE are meaningless here: every rating is {ratings[0]:g}, so a constant scores 0. Compare NDCG."]
+
+
+def _least_liked(ratings: NDArray[np.float32], low: float, high: float) -> float:
+    """The lowest rating in use in the top quarter of the scale: 4 of five stars, and 8 of ten points."""
+    return float(ratings[ratings >= high - (high - low) / 4].min(initial=high))
 
 
 def _rated(events: pl.DataFrame) -> pl.DataFrame:

@@ -39,9 +39,10 @@ def with_names(table: pl.DataFrame, column: str, names: pl.DataFrame) -> pl.Data
     """Replace a column of ids, given a table of id and name.
 
     The paper counts each id as a feature of its own, and `Dataset` would merge "hip hop" with "Hip Hop".
-    So all but the first of such names, and any id without a name, show their id.
+    So all but the commonest of such names, and any id without a name, show their id.
     """
-    used = names.join(table.select(id=column), on="id", how="semi", maintain_order="left").drop_nulls()
+    uses = table.group_by(id=column).len()
+    used = names.drop_nulls().join(uses, on="id").sort("len", "id", descending=[True, False])
     keys = feature_keys(used["name"])
     distinct = (
         pl.when(keys.is_first_distinct() & (keys != "")).then("name").otherwise(pl.format("{} #{}", "name", "id"))
