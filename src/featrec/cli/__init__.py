@@ -4,6 +4,8 @@ A command is a plain function, registered below. Every module here is imported f
 library, Polars and Rich inside the functions that use them.
 """
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 
@@ -40,9 +42,13 @@ register(app, reproduce.reproduce)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    """Run one command and exit with its status."""
-    words = sys.argv[1:] if arguments is None else arguments
+    """Run one command and exit with its status. Without arguments, the process is ours and so is its command line."""
+    if arguments is None:
+        arguments = sys.argv[1:]
+        # Sweeping the objects that imports create, as they load and again on exit, is a fifth of a short command.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     with plain_failures():
-        status = app(words or ["--help"], prog_name="featrec", standalone_mode=False)
+        status = app(arguments or ["--help"], prog_name="featrec", standalone_mode=False)
         sys.stdout.flush()
     sys.exit(status or 0)

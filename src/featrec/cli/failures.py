@@ -40,7 +40,9 @@ def plain_failures() -> Iterator[None]:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             sys.exit(1)
         except OSError as error:
-            _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+            _fail(f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error))
+        except UnicodeEncodeError as error:
+            _fail(f"{error.object[:80]!a} is not text in {error.encoding}; check the terminal's encoding")
         except MemoryError:
             _fail("out of memory")
         except ModuleNotFoundError as error:
