@@ -23,7 +23,7 @@ format: .venv/.dev
 
 # Keeps the pins that still fit pyproject.toml; `make lock ARGS=--upgrade` moves them all.
 lock: | $(BIN)/pip
-	$(BIN)/pip install --quiet uv
+	$(BIN)/pip install -qq uv
 	$(BIN)/uv pip compile pyproject.toml --all-extras --group dev --universal --python-version 3.11 \
 		--no-annotate --custom-compile-command "make lock" --quiet -o $(LOCK) $(ARGS)
 
@@ -31,11 +31,11 @@ clean:
 	rm -rf .venv dist .hypothesis .*_cache
 
 .venv/.core: pyproject.toml $(LOCK) | $(BIN)/pip
-	$(BIN)/pip install --quiet -c $(LOCK) -e ".[serve]"
+	$(BIN)/pip install -qq -c $(LOCK) -e ".[serve]"
 	touch $@
 
 .venv/.dev: pyproject.toml $(LOCK) | $(BIN)/pip
-	$(BIN)/pip install --quiet -r $(LOCK) -e .
+	$(BIN)/pip install -qq -r $(LOCK) -e .
 	touch $@ .venv/.core
 
 $(BIN)/pip:
