@@ -47,6 +47,7 @@ def draw_rows(
     ratings: Csr,
     others: Floats,
     other_weights: Floats,
+    mean: float,
     scale: float,
     precisions: Floats,
     passes: int,
@@ -59,7 +60,8 @@ def draw_rows(
 ) -> Floats:
     """Draw each row of `vectors`, one lane after another, and return its squared error weighted by `other_weights`.
 
-        rating_ij / scale ~ N(others_j0 + vectors_i0 + vectors_i[1:] . others_j[1:], 1 / (weights_i * other_weights_j))
+        z_ij = (rating_ij - mean) / scale
+        z_ij ~ N(others_j0 + vectors_i0 + vectors_i[1:] . others_j[1:], 1 / (weights_i * other_weights_j))
         vectors_ik ~ N(means_ik, 1 / precisions_k)
 
     `slopes` and `curvatures` receive the first and negated second derivatives of the ratings' log likelihood in
@@ -86,7 +88,7 @@ def draw_rows(
                 design[n, 0], weighted[n, 0] = 1, other_weights[j]
             for n in range(size):
                 j = ratings.indices[start + n]
-                target = np.float32(ratings.data[start + n] / scale - others[j, 0])
+                target = np.float32((ratings.data[start + n] - mean) / scale - others[j, 0])
                 _add_row(target, weighted, n, slope)
                 error += other_weights[j] * target * target
             _add_gram(weighted, design, size, gram)
@@ -120,6 +122,7 @@ def draw_coefficients(
     noise: Floats,
     pace: float,
     pulls: Floats,
+    moves: Floats,
     coefficients: Floats,
     expected: Floats,
     signal: Floats,
@@ -130,9 +133,10 @@ def draw_coefficients(
         target_ik ~ N(sum over t of x_it * coefficients_tk, 1 / weights_ik)
         coefficients_tk ~ N(0, 1 / precisions[field of t, k])
 
-    `pulls` holds weight * residual, and is kept so. A `pace` below 1 goes only that part of the way to a fresh draw,
-    which leaves the distribution the same. `expected` receives the conditional means. For each field, `signal` gains
-    their squares and `freedom` the share of each coefficient that the data determine.
+    `pulls` holds weight * residual, and is kept so; `moves` gains the change in each row's fitted value. A `pace`
+    below 1 goes only that part of the way to a fresh draw, which leaves the distribution the same. `expected` receives
+    the conditional means. For each field, `signal` gains their squares and `freedom` the share of each coefficient
+    that the data determine.
     """
     width, rate, spread = coefficients.shape[1], np.float32(pace), np.float32(pace * (2 - pace))
     curvatures, slopes, steps = np.empty(width, np.float32), np.empty(width, np.float32), np.empty(width, np.float32)
@@ -148,13 +152,14 @@ def draw_coefficients(
         for k in range(width):
             variance = np.float32(1) / (curvatures[k] + precisions[field, k])
             mean = (slopes[k] + curvatures[k] * coefficients[t, k]) * variance
-            steps[k] = rate * (coefficients[t, k] - mean) - noise[t, k] * np.sqrt(spread * variance)
-            coefficients[t, k] -= steps[k]
+            steps[k] = rate * (mean - coefficients[t, k]) + noise[t, k] * np.sqrt(spread * variance)
+            coefficients[t, k] += steps[k]
             expected[t, k] = mean
             signal[field, k] += mean * mean
             freedom[field, k] += curvatures[k] * variance
         for lane in range(0, width, LANES):
             step = load(steps, lane)
             for p in range(first, last):
-                at = columns.indices[p] * width + lane
-                store(pulls, at, fma(mul(splat(columns.data[p]), step), load(weights, at), load(pulls, at)))
+                at, x = columns.indices[p] * width + lane, columns.data[p]
+                store(moves, at, fma(splat(x), step, load(moves, at)))
+                store(pulls, at, fma(mul(splat(-x), step), load(weights, at), load(pulls, at)))

@@ -1,4 +1,4 @@
-"""A learned prior for the rows of a factor model: a regression on their features, with one variance for each field.
+"""A learned prior for the rows of a factor model: a regression on their features, with variances for each field.
 
     vector_ik ~ N(sum over t of x_it * coefficient_tk, variance_k)
     coefficient_tk ~ N(0, field_variance[field of t, k])
@@ -6,73 +6,67 @@
 Lane 0 is the bias. Values are in standard deviations of the ratings.
 """
 
-from __future__ import annotations
+from typing import NamedTuple
 
 import numpy as np
 
+from featrec.solvers.chain import Noise
+from featrec.solvers.design import Design
 from featrec.solvers.gibbs_kernels import draw_coefficients
 from featrec.solvers.simd import zeros
-from featrec.sparse import Csr, Floats, Ints, floats, ints
+from featrec.sparse import Floats, floats
 
 _BIAS_VARIANCE = 0.15
 _FACTOR_VARIANCE = 0.03
-_LEAST_CURVATURE = 1e-12
+_ROW_RATE, _FIELD_RATE = 0.3, 0.5
 
 
-class Noise:
-    """Standard normal arrays, as random windows on one long draw. Drawing afresh would take a third of each sweep."""
+class Evidence(NamedTuple):
+    """The rows' vectors, with the slope and curvature there of their ratings' log likelihood. Each is rows x width."""
 
-    def __init__(self, random: np.random.Generator, largest: int) -> None:
-        self.random = random
-        self._pool = random.standard_normal(largest + min(64 * largest, 1 << 20), np.float32)
-
-    def like(self, array: Floats) -> Floats:
-        start = self.random.integers(len(self._pool) - array.size + 1)
-        return self._pool[start : start + array.size].reshape(array.shape)
+    vectors: Floats
+    curvatures: Floats
+    slopes: Floats
 
 
 class Prior:
-    """The regression's state. `features` is rows x features."""
+    """The regression's state in a chain. `coefficients` is its last draw, and `expected` that draw without its noise."""
 
-    def __init__(self, features: Csr, fields: Ints, width: int) -> None:
-        self._features, self._columns, self._fields = features.scipy(), features.transpose(), ints(fields)
-        self.means = zeros(features.height, width)
-        self.coefficients, self.expected = zeros(features.width, width), zeros(features.width, width)
+    def __init__(self, design: Design, width: int) -> None:
+        self._columns, self._fields = design.features.transpose(), design.fields
+        self.means = zeros(design.features.height, width)
+        self.coefficients, self.expected = zeros(len(design.fields), width), zeros(len(design.fields), width)
         self.variances = floats([_BIAS_VARIANCE] + [_FACTOR_VARIANCE] * (width - 1))
-        self.field_variances = np.tile(self.variances / 2, (fields.max(initial=0) + 1, 1))
+        self.field_variances = np.tile(self.variances / 2, (design.fields.max() + 1, 1))
 
-    def draw(
-        self, vectors: Floats, curvatures: Floats, slopes: Floats, noise: Noise, pace: float, adapt: bool
-    ) -> Floats:
-        """Redraw the coefficients, and return how far each lane of `vectors` would move with its new mean.
+    def draw(self, evidence: Evidence, noise: Noise, pace: float, adapt: bool) -> Floats:
+        """Redraw the coefficients, and return how far the vectors should move with their new means.
 
-        The ratings' log likelihood around `vectors` has these slopes and curvatures. Each lane is integrated out
-        under it: given the vectors themselves, which for a row with few ratings only echo the prior, the
-        coefficients would barely move from sweep to sweep.
+        Each lane of the vectors is integrated out, given the others. The vector of a row with few ratings only echoes
+        its prior, so coefficients drawn given the vectors themselves would barely move from sweep to sweep.
         """
-        curvatures = np.maximum(curvatures, _LEAST_CURVATURE)
-        trust = 1 / (1 + curvatures * self.variances)
-        weights = curvatures * trust
-        pulls = (vectors - self.means) * weights + slopes * trust
+        trust = 1 / (1 + evidence.curvatures * self.variances)
+        weights = evidence.curvatures * trust
+        pulls = (evidence.vectors - self.means) * weights + evidence.slopes * trust
         row_signal = np.einsum("ik,ik->k", pulls, pulls) * self.variances**2
         signal, freedom = np.zeros_like(self.field_variances), np.zeros_like(self.field_variances)
-        shocks, precisions = noise.like(self.coefficients), 1 / self.field_variances
-        state = pulls, self.coefficients, self.expected, signal, freedom
-        draw_coefficients(self._columns, self._fields, precisions, weights, shocks, pace, *state)
-        before, self.means = self.means, floats(self._features @ self.coefficients)
+        given = self._columns, self._fields, 1 / self.field_variances, weights, noise.like(self.coefficients), pace
+        moves = zeros(*pulls.shape)
+        draw_coefficients(*given, pulls, moves, self.coefficients, self.expected, signal, freedom)
+        self.means += moves
         if adapt:
-            self.variances = _adapted(self.variances, row_signal, weights.sum(axis=0) * self.variances, 0.3)
-            self.field_variances = _adapted(self.field_variances, signal, freedom, 0.5)
-        return floats((self.means - before) * trust)
+            self.variances = _adapted(self.variances, row_signal, weights.sum(axis=0) * self.variances, _ROW_RATE)
+            self.field_variances = _adapted(self.field_variances, signal, freedom, _FIELD_RATE)
+        return floats(moves * trust)
 
 
 def _adapted(variances: Floats, signal: Floats, freedom: Floats, rate: float) -> Floats:
     """Part of a step to MacKay's estimate: the sum of squared means, over how many values the data determine.
 
-    Each lane counts one value more: for a factor, the average of all factors; for the bias, a fifth of its start.
+    Each lane counts one value more, which decides where there are hardly any data: for a factor, the average of all
+    factors; for the bias, a fifth of its start.
     """
-    typical = (signal[..., 1:].sum(-1, keepdims=True) + _FACTOR_VARIANCE / 10) / (
-        freedom[..., 1:].sum(-1, keepdims=True) + 1
-    )
-    guess = np.where(np.arange(variances.shape[-1]) == 0, _BIAS_VARIANCE / 5, typical)
+    pooled = signal[..., 1:].sum(-1, keepdims=True) + _FACTOR_VARIANCE / 10
+    pooled /= freedom[..., 1:].sum(-1, keepdims=True) + 1
+    guess = np.where(np.arange(variances.shape[-1]) == 0, _BIAS_VARIANCE / 5, pooled)
     return floats(variances ** (1 - rate) * ((signal + guess) / (freedom + 1)) ** rate)

@@ -1,0 +1,115 @@
+"""What aspect ratings add to overall ratings.
+
+A guest who gave a hotel 4, but 5 for rooms and service, was closer to 5 than to 3. A *gap* is the part of an aspect's
+rating that the overall one does not predict. The mean gaps of a user and of an item say what their biases got wrong.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from featrec.interactions import Histories, Interactions
+from featrec.models import bias
+from featrec.models.base import Run
+from featrec.sparse import Csr, Floats, Indices, Ints, floats, ints
+
+_MOST_ASPECTS = 32
+_LEAST_RATINGS = 20
+_MOST_PAIRS = 200_000
+_SHRINKAGE = 4
+_PENALTY = 100
+
+
+@dataclass(frozen=True)
+class Aspects:
+    features: Ints
+    """The features that are aspects, ascending. The arrays below have one value for each."""
+    intercepts: Floats
+    slopes: Floats
+    deviations: Floats
+    """gap = (aspect - intercept - slope * overall) / deviation"""
+    by_user: Floats
+    by_item: Floats
+    """Rating points for each unit of mean gap."""
+
+    def user_offsets(self, histories: Histories) -> Floats:
+        rated = histories.rated()
+        sums, counts = _totals(self.gaps(rated), rated.events.rows, rated.events.height)
+        return floats((sums / (counts + _SHRINKAGE) * self.by_user).sum(axis=1))
+
+    def item_offsets(self, histories: Histories) -> Floats:
+        rated = histories.rated()
+        sums, counts = _totals(self.gaps(rated), rated.events.indices, rated.events.width)
+        return floats((sums / (counts + _SHRINKAGE) * self.by_item).sum(axis=1))
+
+    def gaps(self, rated: Histories) -> Csr:
+        """pairs x aspects"""
+        assert rated.ratings is not None
+        tags = Csr.empty(len(rated.ratings), 0) if rated.tags is None else rated.tags
+        tags = tags.keep(~np.isnan(tags.data) & np.isin(tags.indices, self.features))
+        aspects = ints(np.searchsorted(self.features, tags.indices))
+        gaps = tags.data - self.intercepts[aspects] - self.slopes[aspects] * rated.ratings[tags.rows]
+        return Csr(tags.indptr, aspects, floats(gaps / self.deviations[aspects]), len(self.features))
+
+
+def _totals(gaps: Csr, owners: Indices, height: int) -> tuple[Floats, Floats]:
+    """owners x aspects: the sum and the number of gaps, given the user or item of each pair."""
+    cells, size = owners[gaps.rows].astype(np.int64) * gaps.width + gaps.indices, height * gaps.width
+    sums, counts = np.bincount(cells, gaps.data, size), np.bincount(cells, minlength=size)
+    return floats(sums.reshape(height, gaps.width)), floats(counts.reshape(height, gaps.width))
+
+
+def _unweighted(values: Csr, ratings: Floats) -> Aspects:
+    """The commonest aspects in pairs x features, each with its straight-line fit to the pairs' overall `ratings`."""
+    counts = values.column_counts()
+
+    def mean(numbers: ArrayLike) -> NDArray[np.float64]:
+        return np.asarray(np.bincount(values.indices, numbers, values.width) / np.maximum(counts, 1))
+
+    means, overall_means = mean(values.data), mean(ratings[values.rows])
+    aspect, overall = values.data - means[values.indices], ratings[values.rows] - overall_means[values.indices]
+    variances, overall_variances = mean(aspect**2), mean(overall**2)
+    usable = np.flatnonzero((counts >= _LEAST_RATINGS) & (variances > 0) & (overall_variances > 0))
+    chosen = np.sort(usable[np.argsort(-counts[usable], kind="stable")[:_MOST_ASPECTS]])
+    slopes = mean(aspect * overall)[chosen] / overall_variances[chosen]
+    line = means[chosen] - slopes * overall_means[chosen], slopes, np.sqrt(variances[chosen])
+    return Aspects(ints(chosen), *map(floats, (*line, [], [])))
+
+
+def _left_out_residuals(data: Interactions) -> Floats:
+    """What user and item biases would have missed of each rating, had they been fitted without it."""
+    ratings, settings = data.histories.rating_matrix(), bias.Settings()
+    head = bias.fit(data, settings, Run()).rating
+    assert head is not None
+    users, items = ratings.rows, ratings.indices
+    leverage = 1 / (ratings.counts + settings.user_penalty)[users]
+    leverage += 1 / (ratings.column_counts() + settings.item_penalty)[items]
+    return floats((ratings.data - head.user_baselines[users] - head.items.vectors[items, 0]) / (1 - leverage))
+
+
+def fit_aspects(data: Interactions, seed: int) -> Aspects | None:
+    """Regress each rating's residual on the mean gaps of the *other* reviews by its user and of its item.
+
+    A review's own aspects are left out, because they share its mood and will be missing when we predict.
+    """
+    rated = data.histories.rated()
+    if rated.tags is None or rated.ratings is None:
+        return None
+    aspects = _unweighted(rated.tags.keep(~np.isnan(rated.tags.data)), rated.ratings)
+    if not len(aspects.features):
+        return None
+
+    gaps = aspects.gaps(rated)
+    pairs = np.sort(np.random.default_rng(seed).permutation(gaps.height)[:_MOST_PAIRS])
+    own_sums, own_counts = _totals(gaps.take(pairs), np.arange(len(pairs)), len(pairs))
+    columns = []
+    for owners, height in (rated.events.rows, data.n_users), (rated.events.indices, data.n_items):
+        sums, numbers = _totals(gaps, owners, height)
+        columns.append((sums[owners[pairs]] - own_sums) / (numbers[owners[pairs]] - own_counts + _SHRINKAGE))
+    design = np.hstack(columns, dtype=np.float64)
+    normal = design.T @ design + _PENALTY * np.eye(design.shape[1])
+    by_user, by_item = np.split(floats(np.linalg.solve(normal, design.T @ _left_out_residuals(data)[pairs])), 2)
+    return replace(aspects, by_user=by_user, by_item=by_item)
