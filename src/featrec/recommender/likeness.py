@@ -10,7 +10,7 @@ import polars as pl
 from featrec.errors import InputError
 from featrec.models.weighting import weigh
 from featrec.ranking.form import Catalogue, Items, Users
-from featrec.recommender.lists import best_items
+from featrec.recommender.choosing import best_items
 from featrec.recommender.scoring import Cohort, cohorts
 from featrec.recommender.state import State
 from featrec.recommender.tables import item_table, table

@@ -1,10 +1,10 @@
-"""Top-k lists for a block of users, and their table."""
+"""Lists as tables: for one user, for many, and for a given set of items."""
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,17 +13,16 @@ import polars as pl
 from featrec.data import id_text
 from featrec.errors import InputError
 from featrec.progress import Progress
-from featrec.ranking.form import Catalogue, Users
+from featrec.recommender.choosing import top_items
 from featrec.recommender.naming import find_listed_items
 from featrec.recommender.reasons import write_reasons
 from featrec.recommender.registry import as_text
 from featrec.recommender.requests import Options, Request
 from featrec.recommender.scoring import Cohort, cohorts, one_user
 from featrec.recommender.state import State
-from featrec.recommender.steering import Lift, lifted
 from featrec.recommender.tables import item_table, repeated, table
 from featrec.solvers.workers import Workers, spans
-from featrec.sparse import Csr, Floats, Indices, Ints, Mask, floats, ints
+from featrec.sparse import Floats, Indices, Ints, Mask, floats, ints
 
 _TASK_USERS = 512
 _TASK_ROWS = 1 << 16
@@ -64,9 +63,36 @@ class Listed:
 
 
 def for_one(state: State, user: Any, request: Request) -> pl.DataFrame:
+    """The same table as `for_many` gives, by the steps that cost least for one user."""
     row = state.find_user(user)
-    listed = _list_cohort(state, one_user(state, state.ranking, row, request.visit), request, 0)
-    return listed.table(state, _named(state, user), request.reasons)
+    cohort = one_user(state, state.ranking, row, request.visit)
+    top, top_scores, lifts = top_items(state, cohort, request)
+    items, scores = top[0], top_scores[0]
+    if len(items) and items[-1] < 0:
+        items, scores = items[items >= 0], scores[items >= 0]
+    length = len(items)
+    name = state.users.one(row).alias("user") if row >= 0 else _named(state, user)
+    columns = [
+        name.new_from_index(0, length),
+        state.items.take(items).alias("item"),
+        _ranks(_first_rank(state, request), length),
+        pl.Series("score", scores),
+        _SOURCES.new_from_index(int(state.is_impersonal or cohort.popular), length),
+    ]
+    if state.titles is not None:
+        columns.append(state.titles.take(items).alias("title"))
+    if request.reasons:
+        columns.append(pl.Series("reason", write_reasons(state, cohort, np.array([length]), items, lifts), pl.String))
+    return table(columns)
+
+
+@lru_cache(64)
+def _ranks(first: int, length: int) -> pl.Series:
+    return pl.Series("rank", np.arange(first, first + length))
+
+
+def _first_rank(state: State, request: Request) -> int:
+    return min(request.offset, len(state.items)) + 1
 
 
 def for_many(
@@ -136,71 +162,15 @@ def _list_cohort(state: State, cohort: Cohort, request: Request, first_place: in
         members = map(cohort.member, range(len(cohort.places)))
         return Listed.merge([_list_cohort(state, member, request, first_place) for member in members])
 
-    offsets, catalogue, depth = request.allowed, state.ranking.catalogue, request.offset + request.k
-    if cohort.popular:
-        offsets = state.popular_scores if offsets is None else offsets + state.popular_scores
-    lifts: list[Lift] = []
-    if request.steering:
-        lifts = request.steering.lifts(state, cohort)
-        offsets = lifted(offsets, lifts, len(catalogue))
-    seen = Csr.empty(len(cohort.places), 0) if request.include_seen else cohort.histories.events
-    if request.per_group:
-        items, scores = _capped(state, cohort.users, depth, seen, offsets, *request.per_group)
-    else:
-        items, scores = best_items(state, catalogue, cohort.users, depth, seen, offsets)
-
-    if request.offset:
-        items, scores = items[:, request.offset :], scores[:, request.offset :]
+    items, scores, lifts = top_items(state, cohort, request)
     filled = items >= 0
-    members_, ranks = filled.nonzero()
+    owners, ranks = filled.nonzero()
     items = items[filled]
     return Listed(
-        cohort.places[members_] + first_place,
+        cohort.places[owners] + first_place,
         items,
-        ranks + (min(request.offset, len(catalogue)) + 1),
+        ranks + _first_rank(state, request),
         scores[filled],
-        np.full(len(items), cohort.popular or state.model.name == "popular"),
+        np.full(len(items), state.is_impersonal or cohort.popular),
         write_reasons(state, cohort, filled.sum(axis=1), items, lifts) if request.reasons else [],
     )
-
-
-def best_items(
-    state: State, catalogue: Catalogue, users: Users, k: int, excluded: Csr, offsets: Floats | None
-) -> tuple[Ints, Floats]:
-    """`Catalogue.top_k`, with ties broken by id even for added items, whose rows are out of id order."""
-    if not state.items.has_added:
-        return catalogue.top_k(users, k, excluded, offsets)
-    items, scores = catalogue.top_k(users, k + 1, excluded, offsets)
-    tied = ((scores[:, 1:] == scores[:, :-1]) & (items[:, 1:] >= 0)).any(axis=1)
-    items, scores = items[:, :k], scores[:, :k]
-    for user in np.flatnonzero(tied).tolist():
-        row = catalogue.scores(users.span(user, user + 1))[0] + (0 if offsets is None else offsets)
-        row[excluded.span(user, user + 1).indices] = -np.inf
-        length = int((items[user] >= 0).sum())
-        items[user, :length] = state.items.best(row, length)
-    return items, scores
-
-
-def _capped(
-    state: State, user: Users, k: int, excluded: Csr, offsets: Floats | None, field: int, cap: int
-) -> tuple[Ints, Floats]:
-    """One user's best items, passing over any that has a value of the field that already fills its cap."""
-    catalogue = state.ranking.catalogue
-    offsets = lifted(offsets, [], len(catalogue))
-    chosen: dict[int, float] = {}
-    counts: Counter[int] = Counter()
-    while len(chosen) < k:
-        items, scores = best_items(state, catalogue, user, 4 * k + 32, excluded, offsets)
-        if not len(fetched := items[items >= 0]):
-            break
-        features = state.features.take(fetched)
-        groups = features.keep(state.vocabulary.fields[features.indices] == field)
-        for at, item in enumerate(fetched.tolist()):
-            own = groups.indices[groups.indptr[at] : groups.indptr[at + 1]].tolist()
-            if len(chosen) < k and all(counts[group] < cap for group in own):
-                chosen[item] = scores[0, at]
-                counts.update(own)
-        if len(chosen) < k:
-            offsets[fetched] = -np.inf
-            offsets[state.features.rows_with(ints([group for group in counts if counts[group] >= cap]))] = -np.inf
-    return ints([list(chosen)]), floats([list(chosen.values())])

@@ -99,9 +99,9 @@ def merge(old: Block, rows: Indices, retracted: Offsets, events: Events, tags: T
         times = np.concatenate([old.times[kept], events.times])
         clocks = weighting.clocks(owners, times, len(rows))
         times = np.where(times == UNDATED, clocks[owners], times)
-        # Old weights stand as of their user's old clock, and new ones as of their own time or the fit's, if later.
+        # Old weights stand as of their user's old clock, and new ones as of their own time.
         old_clocks = weighting.clocks(before.rows, old.times, len(rows))[before.rows[kept]]
-        as_of = np.concatenate([old_clocks, np.maximum(times[len(old_clocks) :], weighting.newest)])
+        as_of = np.concatenate([old_clocks, times[len(old_clocks) :]])
         weights = weighting.aged(weights, clocks[owners] - as_of)
 
     order = np.argsort(keys, kind="stable") if times is None else np.lexsort((times, keys))

@@ -161,7 +161,8 @@ def close_matches(names: Texts, length: int, text: str, skip: Indices) -> str:
     """The end of an error message that offers similar names, or nothing."""
     text, lower = text.lower()[:100], names.mapped(str.lower, length)
     # Whatever the typing slip, the start, the middle or the end is likely to be whole.
-    start, middle, end = text[:3], text[len(text) // 2 - 1 : len(text) // 2 + 2], text[-3:]
+    size = max(len(text) // 3, 2)
+    start, middle, end = text[:size], text[size : 2 * size], text[-size:]
     shared = np.array([(start in name) + (middle in name) + (end in name) + (text in name) for name in lower], np.int8)
     shared[skip] = 0
     rows = np.argsort(-shared, kind="stable")[:_CLOSE_CANDIDATES]

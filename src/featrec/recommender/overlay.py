@@ -16,6 +16,8 @@ K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
 
 _PAGE = 4096
+_FEW = 200
+"""For up to so many rows, picking in Python beats a gather."""
 
 
 @dataclass(frozen=True)
@@ -61,21 +63,23 @@ class Texts:
         return replace(self, changes=self.changes.updated(changes)) if changes else self
 
     def take(self, rows: Indices) -> pl.Series:
-        inside = rows < len(self.base)
+        if len(rows) <= _FEW:
+            return pl.Series([*map(self.get, rows.tolist())], dtype=pl.String)
+        taken, inside = self.base.clear(len(rows)), rows < len(self.base)
         if inside.all():
             taken = self.base[rows.astype(np.uint32)]
-        else:
-            taken = pl.Series([None], dtype=pl.String).new_from_index(0, len(rows))
-            if inside.any():
-                taken.scatter(np.flatnonzero(inside), self.base[rows[inside].astype(np.uint32)])
-        if not self.changes:
-            return taken
-        if len(rows) < sum(map(len, self.changes.newest_first)):
-            places = [at for at, row in enumerate(rows.tolist()) if any(row in c for c in self.changes.newest_first)]
-        else:
-            places = np.flatnonzero(np.isin(rows, list(self.changes.merged))).tolist()
-        values = pl.Series([self.changes.get(row) for row in rows[places].tolist()], dtype=pl.String)
-        return taken.scatter(places, values) if places else taken
+        elif inside.any():
+            taken.scatter(np.flatnonzero(inside), self.base[rows[inside].astype(np.uint32)])
+        changes = self.changes.merged
+        if len(places := np.flatnonzero(np.isin(rows, list(changes)))):
+            taken.scatter(places, pl.Series([changes[row] for row in rows[places].tolist()], dtype=pl.String))
+        return taken
+
+    def get(self, row: int) -> str | None:
+        for layer in self.changes.newest_first:
+            if row in layer:
+                return layer[row]
+        return self.base.item(row) if row < len(self.base) else None  # type: ignore[no-any-return]
 
     def whole(self, length: int) -> pl.Series:
         return self.take(np.arange(length)) if self.changes or length != len(self.base) else self.base

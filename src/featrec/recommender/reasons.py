@@ -14,7 +14,7 @@ _WITNESSES = 200
 
 def write_reasons(state: State, cohort: Cohort, lengths: Indices, items: Ints, lifts: list[Lift]) -> list[str]:
     """One for each of `items`, which holds the cohort's lists end to end. Only what raised the score is named."""
-    if cohort.popular or state.model.name == "popular":
+    if state.is_impersonal or cohort.popular:
         features = np.full((len(items), 2), -1)
         endings = ["popular" if score > 0 else "new" for score in state.popular_scores[items].tolist()]
     else:

@@ -69,11 +69,21 @@ class Registry:
 
     def take(self, rows: Indices) -> pl.Series:
         texts = self.texts.take(rows)
-        return texts if self.dtype == pl.String else texts.cast(self.dtype)
+        return texts if self._is_text else texts.cast(self.dtype)
+
+    def one(self, row: int) -> pl.Series:
+        """`take` for a single row that is present."""
+        base = self.texts.base
+        text = base.new_from_index(row, 1) if row < len(base) else pl.Series([self.texts.get(row)], dtype=pl.String)
+        return text if self._is_text else text.cast(self.dtype)
+
+    @cached_property
+    def _is_text(self) -> bool:
+        return self.dtype == pl.String
 
     def typed(self, texts: pl.Series) -> pl.Series:
         """Any ids in the caller's type, or as text if one does not fit it."""
-        if self.dtype == pl.String:
+        if self._is_text:
             return texts
         typed = texts.cast(self.dtype, strict=False)
         return typed if as_text(typed).equals(texts) else texts

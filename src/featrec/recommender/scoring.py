@@ -7,9 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from featrec.interactions import Histories
-from featrec.ranking.form import Users
+from featrec.ranking.form import Catalogue, Users
 from featrec.recommender.state import Scorer, State
 from featrec.sparse import Csr, Floats, Indices, Ints, Mask, floats, ints, offsets
+
+_FIRST = np.zeros(1, np.int64)
 
 
 @dataclass(frozen=True)
@@ -66,23 +68,28 @@ def cohorts(state: State, scorer: Scorer, rows: Indices, fall_back: bool = True)
 
 def one_user(state: State, scorer: Scorer, row: int, visit: Visit | None, fall_back: bool = True) -> Cohort:
     """One user, known or not, with a visit on top of their stored history."""
-    rows, places = np.array([row]), np.zeros(1, np.int64)
-    if visit is None:
-        return cohorts(state, scorer, rows, fall_back)[0]
-    histories = _visited(state.histories(rows), visit.items, visit.ratings)
+    rows, catalogue = np.array([row]), scorer.catalogue
+    stored = 0 <= row < len(state.unchanged) and state.unchanged[row] and state.log.rewritten.get(row) is None
+    histories = state.for_heads(state.log.base.histories.span(row, row + 1)) if stored else state.histories(rows)
+    scored = histories
+    if visit is not None:
+        histories = _visited(histories, visit.items, visit.ratings)
+        scored, catalogue = _with_likes(state, scorer, histories, visit.likes)
+    users = scorer.head.users(scored, catalogue, rows if stored and visit is None else None)
+    has_vector = len(scored.events.data) and np.count_nonzero(users.vectors)
+    if fall_back and not has_vector and _without_taste(scorer, scored, users)[0]:
+        return _popular(_FIRST, histories, users)
+    return Cohort(_FIRST, histories, users)
 
-    # Each liked feature stands in the history as an item that has only that feature, in a catalogue made for this call.
-    catalogue, extended = scorer.catalogue, histories
-    likes = visit.likes[visit.likes < state.n_fitted_features]
-    if len(likes):
-        stand_ins = len(catalogue) + np.arange(len(likes))
-        features = Csr(np.arange(len(likes) + 1), likes, np.ones(len(likes), np.float32), state.n_fitted_features)
-        catalogue = catalogue.patched(stand_ins, scorer.head.fold_items(features))
-        extended = _visited(histories, ints(stand_ins), np.full(len(likes), state.top_rating, np.float32))
-    users = scorer.head.users(extended, catalogue)
-    if fall_back and _without_taste(scorer, extended, users)[0]:
-        return _popular(places, histories, users)
-    return Cohort(places, histories, users)
+
+def _with_likes(state: State, scorer: Scorer, history: Histories, likes: Ints) -> tuple[Histories, Catalogue]:
+    """Each liked feature joins the history as an item that has only that feature, in a catalogue made for this call."""
+    if not len(likes := likes[likes < state.n_fitted_features]):
+        return history, scorer.catalogue
+    stand_ins = ints(len(scorer.catalogue) + np.arange(len(likes)))
+    features = Csr(np.arange(len(likes) + 1), likes, np.ones(len(likes), np.float32), state.n_fitted_features)
+    history = _visited(history, stand_ins, np.full(len(likes), state.top_rating, np.float32))
+    return history, scorer.catalogue.patched(stand_ins, scorer.head.fold_items(features))
 
 
 def _visited(history: Histories, items: Ints, ratings: Floats) -> Histories:

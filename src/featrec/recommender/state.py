@@ -75,6 +75,11 @@ class State:
         return len(self.ranking.head.feature_vectors)
 
     @property
+    def is_impersonal(self) -> bool:
+        """Whether the model itself is the list of popular items."""
+        return self.model.name == "popular"
+
+    @property
     def top_rating(self) -> float:
         return np.nan if self.scale is None else self.scale[1]
 
@@ -109,8 +114,10 @@ class State:
         return (items < len(self.warm)) & self.warm.take(items, mode="clip")
 
     def histories(self, rows: Indices) -> Histories:
-        """As a head takes them: as wide as the fitted items, and without tags that the fit never saw."""
-        histories = self.log.take(rows).histories
+        return self.for_heads(self.log.take(rows).histories)
+
+    def for_heads(self, histories: Histories) -> Histories:
+        """Without the tags that the fit never saw."""
         if histories.tags is None or histories.tags.width == self.n_fitted_features:
             return histories
         return Histories(histories.events, histories.ratings, self.fitted_columns(histories.tags))

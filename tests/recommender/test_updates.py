@@ -1,0 +1,113 @@
+"""Any run of updates must leave the histories and features that one `Dataset` of the same rows has."""
+
+import warnings
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from polars.testing import assert_frame_equal
+
+import featrec
+
+START, DAY = 1_600_000_000, 86_400
+SCHEMA = {"user": pl.String, "item": pl.String, "rating": pl.Float64, "timestamp": pl.Int64}
+FIRST = [("a", "x", 1.0, START + 5 * DAY), ("b", "y", 5.0, START)]
+
+rows = st.tuples(
+    st.sampled_from("abcd"),
+    st.sampled_from("wxyz"),
+    st.sampled_from([1.0, 2.0, 4.0, 5.0]),
+    st.integers(0, 10).map(lambda day: START + day * DAY),
+)
+
+
+def frame(events, rated=True):
+    table = pl.DataFrame(events, schema=SCHEMA, orient="row")
+    return table if rated else table.drop("rating")
+
+
+def stored(rec):
+    """{(user, item): (weight, rating)}"""
+    state = rec._state
+    histories = state.histories(np.arange(len(state.users)))
+    events = histories.events
+    pairs = zip(state.users.take(events.rows), state.items.take(events.indices), strict=True)
+    ratings = np.zeros(len(events.data)) if histories.ratings is None else histories.ratings
+    return dict(zip(pairs, zip(events.data.tolist(), ratings.tolist(), strict=True), strict=True))
+
+
+def fitted(events, model="popular", **options):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", featrec.FeatrecWarning)
+        return featrec.fit(featrec.Dataset(events, **options), model)
+
+
+@settings(max_examples=25)
+@given(st.lists(st.lists(rows, min_size=1, max_size=4), max_size=4), st.booleans(), st.sampled_from([None, 2.0]))
+def test_updates_merge_as_one_export_does(batches, rated, half_life):
+    rec = fitted(frame(FIRST, rated), half_life=half_life)
+    for batch in batches:
+        rec = rec.update(events=frame(batch, rated))
+    everything = [*FIRST, *(row for batch in batches for row in batch)]
+    whole = fitted(frame(everything, rated), half_life=half_life)
+
+    got, expected = stored(rec), stored(whole)
+    assert got.keys() == expected.keys()
+    for (user, item), (weight, rating) in got.items():
+        # An update counts a user's ages from their own newest event, and a fit from the newest of all.
+        own_newest = max(FIRST[0][3], *(time for name, _, _, time in everything if name == user))
+        lag = (max(time for *_, time in everything) - own_newest) / DAY
+        faded = weight * (0.5 ** (lag / half_life) if half_life else 1)
+        assert (faded, rating) == pytest.approx(expected[user, item], rel=1e-4)
+    if half_life is None:
+        assert_frame_equal(rec.recommend("nobody"), whole.recommend("nobody"))
+
+
+def test_one_update_or_many_and_a_save_between_give_the_same_lists(clubs, tmp_path):
+    old, new = clubs.events.head(900), clubs.events.tail(-900).with_columns(pl.col("item").str.replace("i7.", "i81"))
+    rec = one_by_one = fitted(old, "fcr", features=clubs.features)
+    for at, event in enumerate(new.head(60).iter_slices(1)):
+        one_by_one = one_by_one.update(events=event)
+        if at == 30:
+            one_by_one.save(tmp_path / "m.featrec")
+            one_by_one = featrec.load(tmp_path / "m.featrec")
+    assert_frame_equal(one_by_one.recommend_all(), rec.update(events=new.head(60)).recommend_all(), rel_tol=1e-4)
+
+
+def test_an_event_changes_only_its_users_list(shop):
+    rec = shop.update(events=pl.DataFrame({"user": ["ann"], "item": ["r1"]}))
+    assert_frame_equal(rec.recommend(["bob", "cy", "di"]), shop.recommend(["bob", "cy", "di"]), check_exact=True)
+
+
+def test_an_update_shares_the_fitted_arrays(shop):
+    rec = shop.update(events=pl.DataFrame({"user": ["eve"], "item": ["n1"]}))
+    assert rec._state.ranking.catalogue.fitted is shop._state.ranking.catalogue.fitted
+    assert rec._state.log.base is shop._state.log.base
+
+
+def test_new_events_raise_an_item_in_the_popular_list(shop):
+    rec = shop.update(events=pl.DataFrame({"user": ["e", "f", "g", "g"], "item": "n1"}))
+    assert rec.recommend("nobody", k=1).row(0)[1:4] == ("n1", 1, 3.0)
+    assert rec.erase(["e", "f"]).rerank("nobody", ["n1"])["score"].item() == 1
+
+
+def test_tags_count_for_the_item_and_leave_with_their_event(shop):
+    tags = pl.DataFrame({"user": ["ann", "cy", "stranger"], "item": "s1", "tag": ["Epic", "epic", "EPIC"]})
+    rec = shop.update(tags=tags)
+    assert rec.item_features("s1").row(0) == ("Epic", 3.0)
+    assert "stranger" not in rec.users
+    corrected = rec.update(features=pl.DataFrame({"item": ["s1"], "feature": ["paris"]}), retract=[("ann", "s1")])
+    assert corrected.item_features("s1").rows() == [("Epic", 2.0), ("paris", 1.0)]
+
+
+def test_sending_the_same_catalogue_or_a_stray_retraction_changes_nothing(shop, shop_features):
+    rec = shop.update(features=shop_features, retract=[("ann", "r3"), ("nobody", "s1")])
+    assert rec.report == ("Updated: nothing changed", "2 pairs to retract matched no event")
+    assert_frame_equal(rec.recommend_all(), shop.recommend_all(), check_exact=True)
+
+
+def test_titles_can_arrive_with_an_update(shop):
+    rec = shop.update(features=pl.DataFrame({"item": ["n1"], "title": ["Solaris"], "feature": ["scifi"]}))
+    assert rec.rerank("bob", ["solaris", "s1"]).sort("item")["title"].to_list() == ["Solaris", None]
