@@ -55,7 +55,7 @@ def read_id_pairs(source: Any) -> tuple[pl.Series, pl.Series]:
         if not all(isinstance(pair, list | tuple) and len(pair) == 2 for pair in source):
             raise InputError("expected pairs, as in [(user, item), ...], or a file or table of user and item")
         return as_ids([user for user, _ in source]), as_ids([item for _, item in source])
-    if not (isinstance(source, pl.DataFrame) and source.columns == ["user", "item"]):
+    if not (isinstance(source, pl.DataFrame) and {"user", "item"} <= set(source.columns)):
         source = read_pairs(source)
     return as_ids(source["user"]), as_ids(source["item"])
 
@@ -79,7 +79,9 @@ def find_items(state: State, names: list[Any]) -> Ints:
 def find_listed_items(state: State, source: Any) -> tuple[pl.Series, Ints]:
     """The text and the row of each item in a list, file or table, with -1 for an unknown one."""
     is_file = isinstance(source, os.PathLike | File) or (isinstance(source, str) and _names_a_file(state, source))
-    if is_file or hasattr(source, "columns"):
+    if isinstance(source, pl.DataFrame) and "item" in source.columns:
+        source = source["item"]
+    elif is_file or hasattr(source, "columns"):
         source = read_items(source)["item"]
     texts = as_ids(source)
     return texts, find_known_items(state, texts)

@@ -16,7 +16,7 @@ def write_reasons(state: State, cohort: Cohort, lengths: Indices, items: Ints, l
     """One for each of `items`, which holds the cohort's lists end to end. Only what raised the score is named."""
     if state.is_impersonal or cohort.popular:
         features = np.full((len(items), 2), -1)
-        endings = ["popular" if score > 0 else "new" for score in state.popular_scores[items].tolist()]
+        endings = ["popular" if score > 0 else "" for score in state.popular_scores[items].tolist()]
     else:
         cells = Csr(offsets(lengths), items, np.empty(len(items), np.float32), len(state.items))
         liked = liked_items(state, cohort.histories, _WITNESSES)

@@ -207,6 +207,11 @@ class Recommender:
         return self._state.vocabulary.field_names
 
     @property
+    def scale(self) -> tuple[float, float] | None:
+        """The lowest and the highest rating at the fit, or None for implicit feedback."""
+        return self._state.scale
+
+    @property
     def settings(self) -> dict[str, Any]:
         """As given or chosen. Passing them to `fit` gives this model again."""
         return dict(self._state.model.settings)

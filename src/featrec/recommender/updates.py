@@ -23,6 +23,10 @@ def update(state: State, events: Any, features: Any, tags: Any, retract: Any) ->
         raise InputError("update needs events, features, tags or retract")
     grown, arrivals = read_arrivals(state, events, features, tags, retract)
     new, retracted, corrected = _apply(grown, arrivals, len(state.items))
+    return replace(new, report=_report(state, new, arrivals, retracted, corrected))
+
+
+def _report(state: State, new: State, arrivals: Arrivals, retracted: int, corrected: int) -> tuple[str, ...]:
     counts = {
         "event": len(arrivals.events.keys),
         "tag": len(arrivals.tags.keys),
@@ -34,6 +38,13 @@ def update(state: State, events: Any, features: Any, tags: Any, retract: Any) ->
     report = ["Updated: " + (", ".join(_counted(n, what) for what, n in counts.items() if n) or "nothing changed")]
     if missed := arrivals.n_retractions - retracted:
         report.append(f"{_counted(missed, 'pair')} to retract matched no event")
+    ratings = arrivals.events.ratings[~np.isnan(arrivals.events.ratings)]
+    if state.scale is None and len(ratings):
+        report.append(f"{_counted(len(ratings), 'rating')} left out: the model was fitted without ratings")
+    elif state.scale and (outside := int((ratings != ratings.clip(*state.scale)).sum())):
+        report.append(
+            f"{_counted(outside, 'rating')} outside the fit's scale of {state.scale[0]:g} to {state.scale[1]:g}"
+        )
     unseen = np.union1d(arrivals.features.indices, arrivals.tags.features)
     if len(unseen := unseen[unseen >= state.n_fitted_features]):
         names = ", ".join(new.vocabulary.names.take(unseen[:5])) + (", ..." if len(unseen) > 5 else "")
@@ -43,7 +54,7 @@ def update(state: State, events: Any, features: Any, tags: Any, retract: Any) ->
     added = new.features.take(np.arange(len(state.items), len(new.items)))
     if bare := int((new.fitted_columns(added).counts == 0).sum()):
         report.append(f"{_counted(bare, 'new item')} with no feature that the fit has seen")
-    return replace(new, report=tuple(report))
+    return tuple(report)
 
 
 def hide(state: State, names: pl.Series, hidden: bool) -> State:
