@@ -65,7 +65,7 @@ def score(
 ) -> dict[str, float]:
     """Measure a fitted recommender on a file or table of held-out events, read as its own events were."""
     test = rec.schema.read_events(events).events.unique(["user", "item"], keep="last", maintain_order=True)
-    scoring = Scoring.of(test, metrics, k, min_rating, threads, rec._state.scale)
+    scoring = Scoring.of(test, metrics, k, min_rating, threads, rec.scale)
     figures = scoring.measure(rec, test, None if candidates is None else read_items(candidates)["item"].unique())
     if not figures:
         raise InputError("nothing can be measured: lists need users whom the model knows, and errors a rating model")
