@@ -46,11 +46,13 @@ class FileOptions:
 
 @dataclass(frozen=True)
 class DataOptions:
-    events: Annotated[Path, Argument(metavar="EVENTS", help="Who chose what: user,item[,rating][,timestamp].")]
+    events: Annotated[list[Path], Argument(metavar="EVENTS...", help="Who chose what: user,item[,rating][,timestamp].")]
     features: Annotated[
         list[Path] | None, Option(metavar="FILE...", help="What items are: item,feature, or a column for each field.")
     ] = None
-    tags: Annotated[Path | None, Option(metavar="FILE", help="Users' own tags: user,item,tag[,rating].")] = None
+    tags: Annotated[list[Path] | None, Option(metavar="FILE...", help="Users' own tags: user,item,tag[,rating].")] = (
+        None
+    )
     names: Annotated[
         Words, Option(metavar="[COLUMN=]FILE...", help="Lookups from id to name, as in tag=tags.dat item=artists.dat.")
     ] = None
@@ -61,12 +63,12 @@ class DataOptions:
     reading: FileOptions = field(default_factory=FileOptions)
 
     @property
-    def paths(self) -> list[Path | None]:
-        return [self.events, *(self.features or ()), self.tags, *(path for _, path in self._lookups())]
+    def paths(self) -> list[Path]:
+        return [*self.events, *(self.features or ()), *(self.tags or ()), *(path for _, path in self._lookups())]
 
     def read(self, progress: Progress) -> featrec.Dataset:
         # A role given for no file in particular is the data set's: it holds in whichever files have that column.
-        shared = _for_all(self.reading.columns, [path for path in self.paths if path])
+        shared = _for_all(self.reading.columns, self.paths)
         own = [word for word in self.reading.columns or () if word not in shared]
         files = replace(self.reading, columns=own).files(self.paths)
         lookups = self._lookups()
@@ -75,9 +77,9 @@ class DataOptions:
             raise InputError("--names takes either plain files or COLUMN=FILE, with each column once")
         weights = assignments("--event-weights", self.event_weights)
         return featrec.Dataset(
-            files[self.events],
+            [files[path] for path in self.events],
             [files[path] for path in self.features or ()],
-            files[self.tags],
+            [files[path] for path in self.tags or ()],
             names=named or [files[path] for _, path in lookups],
             columns=_roles(shared),
             event_weights={event: number("--event-weights", text) for event, text in weights.items()} or None,
