@@ -43,6 +43,13 @@ def test_an_unknown_item_is_a_miss_and_an_unknown_user_is_left_out(best_sellers)
         score(best_sellers, held_out[3:])
 
 
+def test_users_may_be_ranked_a_few_at_a_time(tables, monkeypatch):
+    rec, held_out = featrec.fit(featrec.Dataset(tables["events"][::2]), "popular"), tables["events"][1::2]
+    at_once = score(rec, held_out)
+    monkeypatch.setattr("featrec.evaluation.scoring._PLACES_AT_ONCE", 70)
+    assert score(rec, held_out) == at_once
+
+
 def test_candidates_narrow_the_lists(best_sellers):
     figures = score(best_sellers, frame([("ann", "e")]), k=1, candidates=pl.DataFrame({"item": ["e", "z"]}))
     assert (figures["ndcg@1"], figures["coverage@1"]) == (1, 0.5)

@@ -34,10 +34,6 @@ def test_an_empty_list_counts_as_zero(metric):
     assert metric(padded([[]], 0), matrix([[0]])).tolist() == [0]
 
 
-def test_coverage_counts_each_item_once():
-    assert metrics.coverage(padded([[0, 1], [1], []], 2), 8) == 0.25
-
-
 some_items = st.lists(st.integers(0, ITEMS - 1), unique=True)
 
 

@@ -53,7 +53,7 @@ def compare(data: Dataset, entrants: Entrants, split: Split, scoring: Scoring, p
 
     order = sorted(figures, key=lambda metric: (metric == FIT_SECONDS, metric not in scoring.errors))
     return Evaluation(
-        f"{split}, on {len(data.events):,} pairs.",
+        f"A {split}, on {len(data.events):,} pairs.",
         {(metric, label): folds for metric in order for label, folds in figures[metric].items()},
         (*flags, *(_list_notes(scoring.min_rating, hits) if scoring.list_metrics else ())),
         tuple(dict.fromkeys(fit_warnings)),

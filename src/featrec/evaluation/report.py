@@ -24,7 +24,7 @@ def save_report(evaluation: Evaluation, path: str | PathLike[str]) -> None:
         evaluation.description,
         *evaluation.notes,
         *evaluation.fit_warnings,
-        readable.pivot("metric", index="model", values="mean ± std").fill_null(""),
+        readable.pivot("model", index="metric", values="mean ± std").fill_null(""),
         Picture("metrics.png", caption, plots.metric_bars(evaluation.folds, (RATING_BASELINE, LIST_BASELINE))),
         Heading("Paired t-tests"),
         "Two-tailed, over the folds (over the users if there is one fold), with no correction for their number.",

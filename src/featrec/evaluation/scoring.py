@@ -15,7 +15,8 @@ from featrec.errors import InputError
 from featrec.ranking import metrics as ranking
 from featrec.recommender import Recommender
 from featrec.recommender.requests import whole_number
-from featrec.sparse import Csr
+from featrec.solvers.workers import spans
+from featrec.sparse import Csr, Ints
 
 ERRORS = ("rmse", "mae")
 _BY_USER = {
@@ -26,6 +27,7 @@ _BY_USER = {
 }
 LIST_METRICS = (*_BY_USER, "coverage")
 MAX_K = 10_000
+_PLACES_AT_ONCE = 1 << 20
 
 
 class Figure(NamedTuple):
@@ -107,23 +109,28 @@ class Scoring:
         cells = users.find(wanted["user"]), items.find(wanted["item"])
         relevant = Csr.from_entries(*cells, np.ones(len(wanted)), (len(users), len(items)))
 
-        lists = np.full((len(users), self.k), -1, np.int32)
-        for table in rec.recommend_batches(users.text, self.k, candidates=candidates, threads=self.threads):
-            places = table["rank"].to_numpy() - 1
-            owners = users.find(table["user"].filter(places == 0))
-            lists[owners[np.cumsum(places == 0) - 1], places] = items.find(table["item"])
+        parts: dict[str, list[ranking.PerUser]] = {name: [] for name in self.list_metrics if name in _BY_USER}
+        shown = np.zeros(len(items), np.bool_)
+        for start, stop in spans(len(users), _PLACES_AT_ONCE // self.k):
+            lists = self._top(rec, Ids(users.text[start:stop]), items, candidates)
+            shown[lists[lists >= 0]] = True
+            for name, blocks in parts.items():
+                blocks.append(_BY_USER[name](lists, relevant.span(start, stop)))
 
-        figures = {}
-        for name in self.list_metrics:
-            if name == "coverage":
-                figure = Figure(
-                    ranking.coverage(lists, len(catalogue if candidates is None else candidates)), np.empty(0)
-                )
-            else:
-                by_user = _BY_USER[name](lists, relevant)
-                figure = Figure(float(by_user.mean()), by_user)
-            figures[f"{name}@{self.k}"] = figure
-        return figures
+        by_user = {name: np.concatenate(blocks) for name, blocks in parts.items()}
+        figures = {name: Figure(float(values.mean()), values) for name, values in by_user.items()}
+        offered = len(catalogue if candidates is None else candidates)
+        figures["coverage"] = Figure(int(shown.sum()) / max(offered, 1), np.empty(0))
+        return {f"{name}@{self.k}": figures[name] for name in self.list_metrics}
+
+    def _top(self, rec: Recommender, users: Ids, items: Ids, candidates: Any) -> Ints:
+        """users x k: what `recommend` serves, as positions among `items`, padded with -1."""
+        table = rec.recommend(users.text, self.k, candidates=candidates, threads=self.threads)
+        places = table["rank"].to_numpy() - 1
+        owners = users.find(table["user"].filter(places == 0))
+        lists = np.full((len(users), self.k), -1, np.int32)
+        lists[owners[np.cumsum(places == 0) - 1], places] = items.find(table["item"])
+        return lists
 
 
 def meaningless(events: pl.DataFrame) -> list[str]:

@@ -80,7 +80,7 @@ class Split:
         )
 
     def __str__(self) -> str:
-        folds = f"{self.name} split, {self.folds} fold{'s' * (self.folds > 1)}"
+        folds = f"{self.name} split with {self.folds} fold{'s' * (self.folds > 1)}"
         if self.cut is not None:
             return f"{folds} after {_moment(self.cut)}"
         unit = {"new-item": "items", "new-user": "users"}.get(self.name, "pairs")

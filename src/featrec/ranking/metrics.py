@@ -48,11 +48,6 @@ def average_precision(lists: Ints, relevant: Csr) -> PerUser:
     return _ratio((found * found.cumsum(axis=1) / np.arange(1, k + 1)).sum(axis=1), np.minimum(relevant.counts, k))
 
 
-def coverage(lists: Ints, n_items: int) -> float:
-    """The share of the items that appear in at least one list."""
-    return int(np.count_nonzero(np.bincount(lists[lists >= 0]))) / max(n_items, 1)
-
-
 def _ratio(found: NDArray[np.number], possible: NDArray[np.number]) -> PerUser:
     shares: PerUser = np.divide(found, possible, out=np.zeros(len(found)), where=possible > 0)
     return shares

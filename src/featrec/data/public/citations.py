@@ -16,6 +16,8 @@ MIN_PAPERS = 10
 def arnetminer(archive: Archive) -> Tables:
     """Every .txt file, as records of #* title, #@ authors, #c venue, #index id and one #% line per reference."""
     lines = pl.concat(archive.lines(name) for name in archive.matching("*.txt")).to_frame()
+    # Some releases add a count marked #citation, which is no venue, and mark the venue #conf.
+    lines = lines.filter(~pl.col("line").str.contains(r"^#citation-?\d*$"))
     lines = lines.with_columns(record=pl.col("line").str.starts_with("#*").cum_sum())
 
     def marked(mark: str, name: str) -> pl.DataFrame:
@@ -28,8 +30,6 @@ def arnetminer(archive: Archive) -> Tables:
         return papers.join(marked(mark, name), on="record", maintain_order="left_right").drop("record")
 
     authors = _split(of_papers("@", "author"), "author")
-    # Some releases spell the venue's mark #conf, and add a count marked #citation.
-    lines = lines.filter(~pl.col("line").str.contains(r"^#citation-?\d*$"))
     venues = of_papers("conf|c", "venue")
     return _prepare(archive, authors, venues, of_papers("%", "cited"), of_papers(r"\*", "title"))
 
