@@ -74,6 +74,12 @@ def test_groups_that_share_nothing_predict_nothing_for_each_other():
     np.testing.assert_allclose((rows @ columns.T)[[0, 1], [1, 0]], 0, atol=1e-3)
 
 
+def test_a_small_group_is_learned_beside_far_larger_ones():
+    weights = np.diag([100_000] * 5 + [3])
+    rows, columns = factorize(weights, np.full(weights.shape, 4.0), 3, 1.0, 15)
+    assert rows[-1] @ columns[-1] == pytest.approx(4 - 1 / 3, abs=0.2)
+
+
 def test_threads_change_nothing():
     weights, values = problem(np.random.default_rng(3), 400, 300)
     for one, many in zip(*(factorize(weights, values, 5, 1.0, 2, threads) for threads in (1, 3)), strict=True):

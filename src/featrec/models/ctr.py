@@ -63,7 +63,7 @@ class Ctr(Factored):
         return infer(words, self.topics[used], self.alpha)
 
 
-def _train(data: Interactions, penalty: float, item_penalty: float, alpha: float, settings: Settings, run: Run) -> Ctr:
+def _train(settings: Settings, run: Run, data: Interactions, penalty: float, item_penalty: float, alpha: float) -> Ctr:
     ratings, rated = narrowed(data.histories.rating_matrix())
     by_user, by_item = Cells.both_ways(*once_each(ratings), run.workers)
     words, beta = data.features.take(rated), settings.beta
@@ -106,7 +106,7 @@ def fit(data: Interactions, settings: Settings, run: Run) -> Model:
         "alpha": ladder(settings.alpha, _ALPHAS),
         "penalty": ladder(settings.penalty, _PENALTIES),
     }
-    train = partial(_train, settings=settings, run=run)
+    train = partial(_train, settings, run)
     chosen, notes = choose(ladders, train, data, run)
     return Model(
         name="ctr",

@@ -1,7 +1,8 @@
 """FCR-r, the paper's equations 4 to 9: score(i, j) = b_i + the sum of w_t * p_it over the item's features."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
+from typing import Self
 
 import numpy as np
 
@@ -10,20 +11,26 @@ from featrec.models.base import Audience, Head, Model, Run
 from featrec.models.published import collaborative
 from featrec.models.published.common import average, narrowed, or_else, warnings_for
 from featrec.models.published.feature_centric import Tastes
+from featrec.models.published.tuning import rating_size, rounded
 from featrec.models.settings import Penalty, Share, Weight
 from featrec.ranking.form import Items
 from featrec.solvers.svr import Design, solve_biases
 from featrec.solvers.workers import LocalRows, Rows
 from featrec.sparse import Csr, Floats, Mask
 
+_COST = 0.03
+
 
 @dataclass(frozen=True)
 class Settings(collaborative.Settings):
-    cost: Penalty = 0.003
+    cost: Penalty | None = None
     """The paper's C."""
     epsilon: Weight = 0.1
     drop: Share = 0.0
     """The share of the known features to leave out of the regression, lowest cosine first."""
+
+    def completed(self, rating_size: float) -> Self:
+        return replace(super().completed(rating_size), cost=self.cost or rounded(_COST / rating_size**2))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,6 +71,7 @@ def regress(
     by_user: Rows, by_item: Rows, features: Csr, users: Floats, tastes: Tastes, settings: Settings, run: Run
 ) -> Regression:
     """Select features and fit w and b, given the ratings both ways and the outcome of collaborative filtering."""
+    assert settings.cost
     design = Design(by_user, by_item, tastes.bags(features), users, tastes.feature_vectors)
     cosines, steps = design.cosines(), count(1)
     kept = representative(cosines, tastes.known, settings.drop)
@@ -88,6 +96,7 @@ def regress(
 
 
 def fit(data: Interactions, settings: Settings, run: Run) -> Model:
+    settings = settings.completed(rating_size(data))
     ratings = data.histories.rating_matrix()
     by_user, by_item = LocalRows(ratings, run.workers), LocalRows(ratings.transpose(), run.workers)
     head = regress(by_user, by_item, data.features, *Tastes.learn(data, settings, run), settings, run)

@@ -14,6 +14,7 @@ from featrec.models.base import Model, Run
 from featrec.models.published.collaborative import Settings
 from featrec.models.published.common import warnings_for
 from featrec.models.published.feature_centric import Averaging
+from featrec.models.published.tuning import rating_size
 from featrec.ranking.form import Items, Users
 from featrec.ranking.products import sampled_dots
 
@@ -42,5 +43,6 @@ class Attentive(Averaging):
 
 
 def fit(data: Interactions, settings: Settings, run: Run) -> Model:
+    settings = settings.completed(rating_size(data))
     head = Attentive.fit(data, settings, run)
     return Model(name="fcr-u", settings=settings.stored(), rating=head, warnings=warnings_for("fcr-u", data))

@@ -51,7 +51,7 @@ def _items(vectors: Floats, feature_vectors: Floats) -> Items:
     return Items.build(Csr.empty(len(vectors), len(feature_vectors)), feature_vectors, vectors)
 
 
-def _train(data: Interactions, penalty: float, settings: Settings, run: Run) -> Pmf:
+def _train(settings: Settings, run: Run, data: Interactions, penalty: float) -> Pmf:
     by_user, by_item = Cells.both_ways(*once_each(data.histories.rating_matrix()), run.workers)
     start, epochs = spectral_start(by_user, by_item, settings.factors, run.seed), settings.epochs
     on_both = Penalties(per_cell=penalty)
@@ -72,7 +72,7 @@ def _train(data: Interactions, penalty: float, settings: Settings, run: Run) -> 
 
 
 def fit(data: Interactions, settings: Settings, run: Run) -> Model:
-    train = partial(_train, settings=settings, run=run)
+    train = partial(_train, settings, run)
     chosen, notes = choose({"penalty": ladder(settings.penalty, _PENALTIES, rating_size(data))}, train, data, run)
     return Model(
         name="pmf",

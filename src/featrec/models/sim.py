@@ -90,30 +90,35 @@ def _bags_at(histories: Histories, x: Csr, rows: Any, features: Any) -> Floats:
     return floats([matrix.scipy()[rows, features] for matrix in sums])
 
 
-def _regress(present: Csr, preferred: Csr, targets: Floats, settings: Settings) -> tuple[Floats, Floats]:
-    """c and w. Each w_t is a weight that all features share plus its own, so a rare feature gets the usual one."""
+def _regress(present: Csr, preferred: Csr, targets: Floats, spread: float, settings: Settings) -> tuple[Floats, Floats]:
+    """c and w. Each w_t is a weight that all features share plus its own, so a rare feature gets the usual one.
+
+    Ratings are measured in units of `spread`, so that one `cost` suits every scale.
+    """
     from scipy.sparse import csr_array, hstack
     from sklearn.svm import LinearSVR
 
+    preferred = preferred.with_data(preferred.data / spread)
     shared = csr_array(preferred.row_sums()[:, None])
     svr = LinearSVR(
         C=settings.cost,
-        epsilon=settings.epsilon,
+        epsilon=settings.epsilon / spread,
         loss="squared_epsilon_insensitive",
         dual=False,
         fit_intercept=False,
         random_state=0,
     )
-    found = svr.fit(hstack([present.scipy(), preferred.scipy(), shared], "csr"), targets).coef_
-    return floats(found[: present.width]), floats(found[present.width : -1] + found[-1])
+    found = svr.fit(hstack([present.scipy(), preferred.scipy(), shared], "csr"), targets / spread).coef_
+    return floats(found[: present.width] * spread), floats(found[present.width : -1] + found[-1])
 
 
 def fit(data: Interactions, settings: Settings, run: Run) -> Model:
     ratings = data.histories.rating_matrix()
     idf = inverse_frequency(data.features, ratings.column_counts() > 0)
     x, mean = weigh(data.features, idf), float(ratings.data.mean(dtype=np.float64))
+    spread = float(ratings.data.std(dtype=np.float64)) or 1.0
     run.progress("Regressing on preferences", 0, 0)
-    intercepts, weights = _regress(*_examples(data.histories, x, mean, settings.damping), settings)
+    intercepts, weights = _regress(*_examples(data.histories, x, mean, settings.damping), spread, settings)
     vectors, baselines = _users(ratings, mean, settings.damping)
     head = Sim(
         user_vectors=vectors,

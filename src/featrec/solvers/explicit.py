@@ -24,6 +24,7 @@ _CHUNK = 64
 _ROUNDING = np.float32(2e-6)
 # Unused factors decay geometrically, and would reach the subnormal numbers, on which arithmetic is very slow.
 _NEGLIGIBLE = np.float32(1e-12)
+_SHORTEST_START = 1e-3
 
 
 class Cells(NamedTuple):
@@ -174,7 +175,10 @@ def spectral_start(by_row: Cells, by_column: Cells, factors: int, seed: int) -> 
         squares, rotation = np.linalg.eigh(product.T @ product)
         squares = np.maximum(squares, 1e-10 * squares.max() + 1e-300)
         basis = floats(product @ (rotation / np.sqrt(squares)))
-    return floats(basis * (squares / squares.max()) ** 0.125)
+    start = basis * (squares / squares.max()) ** 0.125
+    # Columns far from the leading directions would otherwise start too near zero to grow in time.
+    lengths = np.linalg.norm(start, axis=1, keepdims=True)
+    return floats(start / np.clip(lengths / _SHORTEST_START, 1e-300, 1))
 
 
 def alternate(

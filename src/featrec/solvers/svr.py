@@ -25,7 +25,7 @@ from featrec.sparse import Csr, Floats, Mask, floats
 Doubles = NDArray[np.float64]
 
 _MAX_STEPS = 500
-_TOLERANCE = 1e-6
+_TOLERANCE = 1e-8
 _MAX_BIAS_STEPS = 60
 
 

@@ -1,5 +1,7 @@
 """The baselines, on synthetic data drawn from each one's own assumptions."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -158,6 +160,16 @@ def test_sim_finds_nothing_in_noise():
     rng = np.random.default_rng(5)
     data, _ = observe(rng, np.full((USERS, ITEMS), 3.0), np.c_[np.eye(ITEMS), unit_features(rng)[0]], noise=1)
     assert abs(head_of("sim", data).weights.mean()) < 0.3
+
+
+@pytest.mark.parametrize("name", ["fcr-a", "fcr-u", "fcr-r", "pmf", "ctr", "rlfm", "sim"])
+def test_defaults_do_as_well_on_any_rating_scale(name, regressed):
+    truth, data, hidden = regressed
+    errors = []
+    for scale in (1, 20, 1000):
+        scaled = replace(data, histories=replace(data.histories, ratings=data.histories.ratings * scale))
+        errors.append(rmse(scores(head_of(name, scaled), scaled) / scale, truth, hidden))
+    assert max(errors) < 1.2 * min(errors)
 
 
 def test_sim_by_hand():

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
-from typing import Annotated, Any, Literal, Protocol, runtime_checkable
+from dataclasses import dataclass, fields, replace
+from typing import Annotated, Any, Literal, Protocol, Self, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from featrec.errors import InputError
 from featrec.interactions import FeatureRatings
 from featrec.models.base import Run
+from featrec.models.published.tuning import rounded
 from featrec.models.settings import Between, Count, Factors, Penalty
 from featrec.solvers.explicit import Cells, Penalties, alternate, spectral_start
 from featrec.solvers.sgd import descend
@@ -36,10 +37,15 @@ class Factorizer(Protocol):
 @dataclass(frozen=True)
 class Settings:
     factors: Factors = 20
-    penalty: Penalty = 1.0
+    penalty: Penalty | None = None
     epochs: Count | None = None
     factorizer: Literal["als", "sgd"] | Factorizer = "als"
     learning_rate: Annotated[float, Between(1e-9, 1)] = 1e-4
+
+    def completed(self, rating_size: float) -> Self:
+        """With the defaults that depend on the factorizer, or on the root mean square rating, filled in."""
+        epochs = _SGD_EPOCHS if self.factorizer == "sgd" else _ALS_EPOCHS
+        return replace(self, penalty=self.penalty or rounded(rating_size), epochs=self.epochs or epochs)
 
     def stored(self) -> dict[str, Any]:
         """As JSON. A factorizer of the caller's own is recorded by name: model files hold no code."""
@@ -50,7 +56,7 @@ class Settings:
 
 
 def factorize(bags: FeatureRatings, settings: Settings, run: Run) -> tuple[Floats, Floats]:
-    """User and feature vectors, by the factorizer that the settings name."""
+    """User and feature vectors, by the factorizer that the completed settings name."""
     if settings.factorizer == "als":
         return by_als(*Cells.both_ways(bags.counts, bags.means, run.workers), settings, run)
     if settings.factorizer == "sgd":
@@ -59,7 +65,8 @@ def factorize(bags: FeatureRatings, settings: Settings, run: Run) -> tuple[Float
 
 
 def by_als(by_user: Cells, by_feature: Cells, settings: Settings, run: Run) -> tuple[Floats, Floats]:
-    epochs = settings.epochs or _ALS_EPOCHS
+    assert settings.epochs and settings.penalty
+    epochs = settings.epochs
     start = spectral_start(by_user, by_feature, settings.factors, run.seed)
     return alternate(
         by_user, by_feature, start, Penalties(settings.penalty), epochs, lambda n: run.progress(_STAGE, n, epochs)
@@ -67,7 +74,8 @@ def by_als(by_user: Cells, by_feature: Cells, settings: Settings, run: Run) -> t
 
 
 def _by_sgd(bags: FeatureRatings, settings: Settings, run: Run) -> tuple[Floats, Floats]:
-    epochs, rng = settings.epochs or _SGD_EPOCHS, np.random.default_rng(run.seed)
+    assert settings.epochs and settings.penalty
+    epochs, rng = settings.epochs, np.random.default_rng(run.seed)
     # Positive vectors whose products average half the mean rating: from near zero, steps this small would not get far.
     top = np.sqrt(2 * np.abs(bags.means).sum() / max(len(bags.means), 1) / settings.factors)
     left, right = (floats(rng.uniform(0, top, (size, settings.factors))) for size in bags.counts.shape)

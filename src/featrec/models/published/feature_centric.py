@@ -44,6 +44,7 @@ class Tastes:
     @classmethod
     def learn(cls, data: Interactions, settings: Settings, run: Run) -> tuple[Floats, Tastes]:
         """The users' vectors, and the rest."""
+        assert settings.penalty
         bags = _feature_ratings(data, run.workers)
         users, features = factorize(bags, settings, run)
         active, sizes = bags.counts.counts > 0, np.bincount(bags.counts.indices, bags.counts.data, data.n_features)

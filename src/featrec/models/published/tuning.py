@@ -52,12 +52,17 @@ def choose(
 
 
 def ladder(given: float | None, rungs: Sequence[float], scale: float = 1) -> list[float]:
-    """What to try for one setting: the value given, or else the scaled rungs as round and valid numbers."""
+    """What to try for one setting: the value given, or else the scaled rungs."""
     if given is not None:
         return [given]
-    return [float(f"{np.clip(rung * scale, 1e-6, 1e9):.2g}") for rung in rungs]
+    return [rounded(rung * scale) for rung in rungs]
+
+
+def rounded(value: float) -> float:
+    """To two digits, and within the range of a valid penalty."""
+    return float(f"{np.clip(value, 1e-6, 1e9):.2g}")
 
 
 def rating_size(data: Interactions) -> float:
     """The root mean square rating. Penalties on uncentred factors grow with it."""
-    return float(np.sqrt(np.mean(data.histories.rating_matrix().data.astype(np.float64) ** 2)))
+    return float(np.sqrt(np.mean(data.histories.rating_matrix().data.astype(np.float64) ** 2))) or 1.0
