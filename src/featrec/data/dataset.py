@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from featrec.data import findings
+from featrec.data import findings, receipts
 from featrec.data.ids import Ids, distinct, encode, id_text
 from featrec.data.options import Options, check_event_weights, check_half_life
 from featrec.data.pairs import Rows, decay, locate, merge, whole_seconds
@@ -31,9 +31,11 @@ from featrec.sparse import Csr, Ints, Mask, floats, ints, offsets
 class Dataset:
     """What a model is fitted on. A source is a path, a `File`, a pandas, Polars or Arrow table, or a sparse matrix.
 
+    Events, features and tags may each be one source or a list of them.
+
     Args:
         events: user, item[, rating][, weight][, event][, timestamp], and any aspect ratings as further columns.
-        features: one source or a list. Long (item, feature[, weight]), or wide with a column for each field.
+        features: long (item, feature[, weight]), or wide with a column for each field.
         tags: user, item, tag[, rating].
         names: lookups from id to name, such as `{"tag": "tags.dat", "item": "artists.dat"}`.
         columns: the column of a role where its name does not say, such as `{"user": "buyer", "text": ["blurb"]}`.
@@ -53,6 +55,8 @@ class Dataset:
     interactions: Interactions
     times: NDArray[np.int64] | None
     """Each pair's latest time, in epoch seconds."""
+    receipts: dict[str, int]
+    """For events exported from the service: the highest receipt of each store."""
     report: Report
 
     def __init__(
@@ -78,6 +82,8 @@ class Dataset:
         inputs = read_inputs(events, features, tags, names, columns, options, progress)
         progress("Indexing", 0, 0)
         self.schema = inputs.schema
+        frame = inputs.events.frame
+        self.receipts = receipts.highest(frame["receipt"]) if "receipt" in frame else {}
         histories, event_items = self._index_events(inputs)
         notes, overlap_warnings = findings.check_overlap(event_items, inputs)
         self._assemble(self._index_features(inputs, histories))

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
 
-from featrec.data import headers, leftovers, limits
+from featrec.data import headers, leftovers, limits, receipts
 from featrec.data.ids import id_texts
 from featrec.data.numbers import read_numbers
 from featrec.data.options import Options
@@ -16,18 +17,23 @@ from featrec.data.table import Table
 from featrec.data.times import read_times
 
 TAGS = pl.Schema({"user": pl.String, "item": pl.String, "tag": pl.String, "rating": pl.Float32, "time": pl.Float64})
+_NO_TAGS = TAGS.to_frame()
 
 
 @dataclass(frozen=True)
 class EventRows:
     frame: pl.DataFrame
-    """user, item (in the source's types), and those of weight, rating and time that it has."""
-    tags: pl.DataFrame | None
+    """user, item (in the source's types), and those of weight, rating, time and receipt that it has."""
+    tags: pl.DataFrame
     """From a column of tags, or the aspects' columns."""
     restated: pl.Series | None
     """The rows that say again that a pair happened, by a rating or a tag. Only a pair's latest such row counts."""
     options: Options
     """With what the table showed of the order of day and month, and of the mark for "not rated"."""
+
+    @property
+    def undated(self) -> bool:
+        return len(self.frame) > 0 and "time" not in self.frame
 
 
 def read_events(roles: Roles, options: Options) -> EventRows:
@@ -35,6 +41,8 @@ def read_events(roles: Roles, options: Options) -> EventRows:
     user, item = roles.pair()
     columns = {"user": table.ids(user), "item": table.ids(item)}
     tag = roles.find("tag")
+    if receipt := roles.find("receipt", [{headers.plain(receipts.COLUMN)}]):
+        columns["receipt"] = receipts.checked(table, receipt)
     options = _add_rating_and_time(columns, roles, options)
     frame, ratings, weights = pl.DataFrame(columns), columns.get("rating"), _weights(roles, options)
     tags = [] if tag is None else [_tags(frame.drop("rating", strict=False), roles, tag, options)]
@@ -53,6 +61,7 @@ def read_events(roles: Roles, options: Options) -> EventRows:
     if ratings is None and weights is None:
         leftovers.refuse_possible_ratings(roles)
     roles.claim("ignore", roles.rest(), "left out")
+    roles.found.pop("receipt", None)  # It always has the one name, and no caller gives it.
 
     restated = None if tag is None else table.frame[tag].is_not_null()
     if ratings is not None and weights is None:
@@ -61,7 +70,23 @@ def read_events(roles: Roles, options: Options) -> EventRows:
         frame = frame.with_columns(weight=weights)
         if not (happened := weights > 0).all():
             frame, restated = frame.filter(happened), None if restated is None else restated.filter(happened)
-    return EventRows(frame, pl.concat(tags) if tags else None, restated, options)
+    return EventRows(frame, pl.concat(tags) if tags else _NO_TAGS, restated, options)
+
+
+def stack(parts: Sequence[EventRows]) -> EventRows:
+    """Several tables' events as one. An event that two exports of the service share counts once."""
+    parts = [part for part in parts if len(part.frame)] or parts[:1]
+    if len(parts) == 1 and "receipt" not in parts[0].frame:
+        return parts[0]
+    frames = [part.frame.with_columns(restated=False if part.restated is None else part.restated) for part in parts]
+    for name in ("user", "item"):
+        if len({frame[name].dtype for frame in frames}) > 1:
+            frames = [frame.with_columns(id_texts(frame[name])) for frame in frames]
+    frame = pl.concat(frames, how="diagonal").with_columns(pl.col("^weight$").fill_null(1))
+    if "receipt" in frame:
+        frame = frame.filter(pl.col("receipt").is_null() | pl.col("receipt").is_first_distinct())
+    tags = pl.concat(part.tags for part in parts)
+    return EventRows(frame.drop("restated"), tags, frame["restated"], parts[-1].options)
 
 
 def read_tags(roles: Roles, options: Options) -> pl.DataFrame:
@@ -104,6 +129,7 @@ def _as_tags(rows: pl.DataFrame) -> pl.DataFrame:
 
 def _ratings(table: Table, column: str, options: Options) -> pl.Series:
     """Null where a cell is blank or holds the mark for "not rated"."""
+
     if options.not_rated is None:
         return read_numbers(table, column).cast(pl.Float32)
     cells = table.frame[column]

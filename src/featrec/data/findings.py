@@ -67,8 +67,8 @@ def build_report(data: Dataset, inputs: Inputs, unpaired_tags: int, notes: list[
             warnings = [*warnings, f"ratings reach {high:g}; if they are counts, name their column as the weight"]
     if repeats := len(inputs.events.frame) - len(events.data):
         counts.append(f"{count(repeats, 'repeated row')} merged: {_how_merged(inputs, ratings is not None)}")
-    if dropped := inputs.readings[0].rows - len(inputs.events.frame):
-        counts.append(f"{count(dropped, 'row')} of weight 0 left out")
+    if dropped := sum(r.rows for r in inputs.readings if r.what == "events") - len(inputs.events.frame):
+        counts.append(f"{count(dropped, 'row')} left out, for a weight of 0 or a receipt seen before")
     if half_life := data.schema.half_life:
         counts.append(f"An event's weight halves every {half_life:g} days before the newest one")
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from featrec.data import headers
-from featrec.data.catalogue import ITEMS, Catalogue, combine, read_catalogue
-from featrec.data.events import TAGS, EventRows, read_events, read_tags
+from featrec.data.catalogue import Catalogue, combine, read_catalogue
+from featrec.data.events import TAGS, EventRows, read_events, read_tags, stack
 from featrec.data.lookups import read_lookups
 from featrec.data.options import Options
 from featrec.data.report import Reading
@@ -47,72 +47,107 @@ def read_inputs(
     progress: Progress,
 ) -> Inputs:
     stated = check_columns(columns)
-    progress("Reading events", 0, 0)
-    event_table = read_table(events, "events", stated)
-    if event_table.frame.is_empty():
-        raise event_table.fault("it has no events")
-    same = same_source(tags, events)
-    tag_table = None if tags is None else event_table if same else read_table(tags, "tags", stated)
-    feature_tables = [
-        event_table if same_source(s, events) else read_table(s, "features", stated) for s in several(features)
-    ]
-    tables = [event_table, *feature_tables, *([] if tag_table is None else [tag_table])]
+    progress("Reading", 0, 0)
+    event_sources = several(events)
+    event_tables = [read_table(source, "events", stated) for source in event_sources]
+    if not any(len(table.frame) for table in event_tables):
+        raise event_tables[0].fault("it has no events") if event_tables else InputError("no events were given")
+
+    def table_of(source: Source, what: str) -> Table:
+        """One export may serve twice, as when the events have a column of tags."""
+        twins = (table for given, table in zip(event_sources, event_tables, strict=True) if same_source(source, given))
+        return next(twins, None) or read_table(source, what, stated)
+
+    feature_tables = [table_of(source, "features") for source in several(features)]
+    tag_tables = [table_of(source, "tags") for source in several(tags)]
+    tables = [*event_tables, *feature_tables, *tag_tables]
     _check_mentioned(stated, tables)
+    user, item = Roles(event_tables[0], stated).pair()
+    lookups = read_lookups(names, tables, item)
 
-    event_roles = Roles(event_table, stated)
-    lookups = read_lookups(names, tables)
-    item_names = Roles(event_table, stated).pair()[1:]
-    titles, value_names = [], dict[str, dict[str, str]]()
-    for _, served, pairs in lookups:
-        if {"item", *map(headers.plain, item_names)} & set(served):
-            titles.append(pairs.rename({"id": "item", "name": "title"}))
-        else:
-            value_names |= {column: dict(pairs.iter_rows()) for column in served}
-    rows = read_events(event_roles, replace(options, names=value_names))
-    options = rows.options
-    _check_options(event_roles, rows)
-    found, readings = {"events": event_roles.found}, [Reading.of("events", event_roles)]
-
-    listed, parts, rules = [], [], dict[str, Rule]()
-    for number, table in enumerate(feature_tables):
-        progress("Reading features", number, len(feature_tables))
-        roles = Roles(table, stated)
-        if table is event_table:  # One export with the items' columns joined on.
-            taken = event_roles.uses.keys() - {*item_names, *event_roles.found.get("ignore", ())}
-            roles.claim("ignore", sorted(taken), "left out: it belongs to the events")
-        used = {column: rule for column, rule in rules.items() if rule.kind != "ignore"}
-        part, table_rules = read_catalogue(roles, options, used, item_names)
-        parts.append(part)
-        rules = rules | table_rules | used
-        listed.append((table.name, part.items["item"]))
-        readings.append(Reading.of("features", roles))
-        for role in roles.found:
-            found.setdefault("features", {}).setdefault(role, []).extend(roles.found[role])
-
-    all_tags = [TAGS.to_frame() if rows.tags is None else rows.tags]
-    if tag_table is not None and not (same and event_roles.found.get("aspects")):
-        roles = Roles(
-            tag_table, {role: stated.get(role, event_roles.found[role]) for role in ("user", "item")} | stated
-        )
-        given = read_tags(roles, options)
-        all_tags = [given] if same else [*all_tags, given]
-        found["tags"] = roles.found
-        listed.append((tag_table.name, given["item"].unique()))
-        readings.append(Reading.of("tags", roles))
-
-    catalogue = combine(parts)
-    user_type, item_type = (_id_type(event_table, event_roles.found[role][0]) for role in ("user", "item"))
+    reader = _Reader(stated, replace(options, names=lookups.names), user, item)
+    rows = reader.events(event_tables, tag_tables)
+    progress("Reading features", 0, 0)
+    catalogue = combine([reader.features(table) for table in feature_tables])
+    given_tags = [reader.tags(table) for table in tag_tables]
     return Inputs(
         events=rows,
         catalogue=catalogue,
-        tags=pl.concat(all_tags),
-        titles=pl.concat([ITEMS.to_frame(), catalogue.items, *titles]).drop_nulls().unique("item", keep="first"),
-        listed=listed,
-        user_type=user_type,
-        item_type=item_type,
-        schema=Schema(options=options, columns=found, rules=rules),
-        readings=readings + [Reading.of("names", roles) for roles, _, _ in lookups],
+        tags=pl.concat([rows.tags, *given_tags]),
+        titles=pl.concat([catalogue.items, *lookups.titles]).drop_nulls().unique("item", keep="first"),
+        listed=reader.listed,
+        user_type=_id_type(event_tables[0], user),
+        item_type=_id_type(event_tables[0], item),
+        schema=Schema(options=reader.options, columns=reader.columns, rules=reader.rules),
+        readings=reader.readings + lookups.readings,
     )
+
+
+class _Reader:
+    """Reads one table after another. What it learns from each holds for the next, and ends up in the schema."""
+
+    def __init__(self, stated: dict[str, list[str]], options: Options, user: str, item: str) -> None:
+        self.stated, self.options, self.user, self.item = stated, options, user, item
+        self.columns: dict[str, dict[str, list[str]]] = {}
+        self.rules: dict[str, Rule] = {}
+        self.readings: list[Reading] = []
+        self.listed: list[tuple[str, pl.Series]] = []
+        self._event_roles: list[Roles] = []
+
+    def events(self, tables: list[Table], tag_tables: list[Table]) -> EventRows:
+        parts = []
+        for table in tables:
+            # A later file may hold a single row, from which nothing could be told.
+            roles = Roles(table, self.columns.get("events", {}) | self.stated)
+            rows = read_events(roles, self.options)
+            if "tag" in roles.found and any(table is other for other in tag_tables):
+                rows = replace(rows, tags=rows.tags.clear())  # Read as tags, they keep their own ratings.
+            self.options = rows.options
+            self._event_roles.append(roles)
+            self._record("events", roles)
+            parts.append(rows)
+        undated = [roles for roles, rows in zip(self._event_roles, parts, strict=True) if rows.undated]
+        if undated and (self.options.half_life or any("time" in rows.frame for rows in parts)):
+            need = "half_life needs" if self.options.half_life else "the other events have"
+            raise undated[0].unclear(f"{need} times, and no column plainly has them", "timestamp")
+        if self.options.event_weights and not self.columns["events"].get("event"):
+            problem = "event_weights needs the events' types, and no column plainly has them"
+            raise self._event_roles[0].unclear(problem, "event")
+        rows = stack(parts)
+        if rows.frame.is_empty():
+            raise tables[0].fault("every event has the weight 0")
+        return rows
+
+    def features(self, table: Table) -> Catalogue:
+        roles = Roles(table, self.stated)
+        if as_events := self._as_events(table):  # One export, with the items' columns joined on.
+            taken = as_events.uses.keys() - {*as_events.found["item"], *as_events.found.get("ignore", ())}
+            roles.claim("ignore", sorted(taken), "left out: it belongs to the events")
+        known = {column: rule for column, rule in self.rules.items() if rule.kind != "ignore"}
+        catalogue, rules = read_catalogue(roles, self.options, known, [self.item])
+        self.rules |= rules | known
+        self.listed.append((table.name, catalogue.items["item"]))
+        self._record("features", roles)
+        return catalogue
+
+    def tags(self, table: Table) -> pl.DataFrame:
+        as_events = self._as_events(table)
+        if as_events and as_events.found["aspects"] and "tag" not in as_events.found:
+            return TAGS.to_frame()  # Its aspects came with the events.
+        roles = Roles(table, {"user": self.user, "item": self.item} | self.stated)
+        tags = read_tags(roles, self.options)
+        self.listed.append((table.name, tags["item"].unique()))
+        self._record("tags", roles)
+        return tags
+
+    def _as_events(self, table: Table) -> Roles | None:
+        return next((roles for roles in self._event_roles if roles.table is table), None)
+
+    def _record(self, what: str, roles: Roles) -> None:
+        self.readings.append(Reading.of(what, roles))
+        known = self.columns.setdefault(what, {})
+        for role, columns in roles.found.items():
+            known[role] = list(dict.fromkeys([*known.get(role, ()), *columns]))
 
 
 def _check_mentioned(stated: Mapping[str, list[str]], tables: list[Table]) -> None:
@@ -122,15 +157,6 @@ def _check_mentioned(stated: Mapping[str, list[str]], tables: list[Table]) -> No
             if headers.plain(name) not in present:
                 listing = f"{tables[0].name} has {Roles(tables[0]).listing()}"
                 raise InputError(f"no table has the column {name!r} that was named as {role}; {listing}")
-
-
-def _check_options(roles: Roles, rows: EventRows) -> None:
-    if rows.options.half_life is not None and "time" not in rows.frame:
-        raise roles.unclear("half_life needs the events' times, and no column plainly has them", "timestamp")
-    if rows.options.event_weights is not None and not roles.found.get("event"):
-        raise roles.unclear("event_weights needs the events' types, and no column plainly has them", "event")
-    if rows.frame.is_empty():
-        raise roles.table.fault("every event has the weight 0")
 
 
 def _id_type(table: Table, column: str) -> pl.DataType:

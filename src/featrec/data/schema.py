@@ -67,7 +67,7 @@ class Schema:
             columns["rating"] = frame["rating"]
         if "time" in frame:
             columns["time"] = pl.Series(whole_seconds(frame["time"].to_numpy()))
-        return Events(pl.DataFrame(columns), _NO_TAGS if read.tags is None else _oldest_first(read.tags))
+        return Events(pl.DataFrame(columns), _oldest_first(read.tags))
 
     def read_tags(self, source: Source) -> pl.DataFrame:
         """user, item, tag, rating (or null), oldest first."""
@@ -89,11 +89,8 @@ class Schema:
         return Roles(read_table(source, what, columns), columns)
 
 
-_NO_TAGS = events.TAGS.to_frame().drop("time")
-
-
 def _oldest_first(tags: pl.DataFrame) -> pl.DataFrame:
-    return tags.sort("time", maintain_order=True).drop("time")
+    return (tags.sort("time", maintain_order=True) if len(tags) > 1 else tags)[:, :-1]
 
 
 def read_pairs(source: Source) -> pl.DataFrame:
