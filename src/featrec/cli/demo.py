@@ -77,9 +77,9 @@ def _tour(data: Dataset, recommender: Recommender) -> None:
     show(recommender.profile(user, 3))
 
     print(f"\nRecommended for user {user}, from the whole catalogue\n")
-    top = recommender.recommend(user, 8, reasons=True).drop("user")
+    top = recommender.recommend(user, reasons=True)
     mark = pl.when(pl.col("item").is_in(list(new))).then(pl.lit(" (new)")).otherwise(pl.lit(""))
-    show(for_reading(top.with_columns(pl.col("title") + mark)))
+    show(for_reading(top.with_columns(pl.col("title") + mark).drop("user", "item")))
 
     print(f"\nWhy {title}\n")
     show(with_total(recommender.explain(user, item), "ranking"))
