@@ -1,4 +1,3 @@
-import os
 import subprocess
 import sys
 from dataclasses import replace
@@ -39,8 +38,7 @@ def test_only_the_first_compilation_is_announced(tmp_path):
         "popular.fit = lambda *given, plain=popular.fit: double(1) and plain(*given)\n"
         "featrec.fit(featrec.Dataset({'user': ['a'], 'item': ['x']}), 'popular', progress=print)\n"
     )
-    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
-    first, second = (subprocess.check_output([sys.executable, "job.py"], cwd=tmp_path, env=environment) for _ in "12")
+    first, second = (subprocess.check_output([sys.executable, "job.py"], cwd=tmp_path) for _ in "12")
     assert first.count(b"Compiling") == 1
     assert b"Compiling" not in second
 

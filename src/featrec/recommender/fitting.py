@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import threading
 import warnings
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -47,11 +45,16 @@ def fit(
         raise InputError(f"fit takes a Dataset, not a {type(data).__name__}; write fit(featrec.Dataset(events))")
     seed, threads = whole_number("seed", seed, 0), read_threads(threads)
     check_memory(data.interactions, models.settings_for(model, settings))
-    with _announcing_compilation(progress), Workers.start(threads) as workers:
+    announcer = _Announcer(progress)
+    with event.install_listener("numba:compile", announcer), Workers.start(threads) as workers:
         fitted = models.fit_model(model, data.interactions, settings, Run(seed, workers, progress))
     for message in fitted.warnings:
         warnings.warn(message, FeatrecWarning, stacklevel=2)
-    return Recommender(_snapshot(data, fitted).open())
+    recommender = Recommender(_snapshot(data, fitted).open())
+    if announcer.has_announced:
+        # Compile what a list needs while the caller still expects to wait.
+        recommender.recommend(data.users.text.item(0), reasons=True)
+    return recommender
 
 
 def _snapshot(data: Dataset, model: Model) -> Snapshot:
@@ -103,17 +106,13 @@ class _Announcer(event.Listener):  # type: ignore[misc]
 
     def __init__(self, progress: Progress) -> None:
         self._progress = progress
-        self._first = threading.Lock()
+        self.has_announced = False
 
     def on_start(self, _: object) -> None:
-        if self._first.acquire(blocking=False):
+        """Numba compiles under a lock, so threads come here one at a time."""
+        if not self.has_announced:
+            self.has_announced = True
             self._progress(COMPILING, 0, 0)
 
     def on_end(self, _: object) -> None:
         pass
-
-
-@contextmanager
-def _announcing_compilation(progress: Progress) -> Iterator[None]:
-    with event.install_listener("numba:compile", _Announcer(progress)):
-        yield
