@@ -79,7 +79,7 @@ class Texts:
         for layer in self.changes.newest_first:
             if row in layer:
                 return layer[row]
-        return self.base.item(row) if row < len(self.base) else None  # type: ignore[no-any-return]
+        return self.base.item(row) if row < len(self.base) else None
 
     def whole(self, length: int) -> pl.Series:
         return self.take(np.arange(length)) if self.changes or length != len(self.base) else self.base

@@ -118,7 +118,8 @@ def _without_taste(scorer: Scorer, histories: Histories, users: Users) -> Mask:
         if users.history is not None and (neighbours := scorer.catalogue.neighbours) is not None:
             sources = users.history.keep((users.history.indices < neighbours.height) & (users.history.data != 0))
             blank[sources.rows[neighbours.indptr[sources.indices + 1] > neighbours.indptr[sources.indices]]] = False
-    return blank | (histories.events.counts == 0)
+    blank[histories.events.counts == 0] = True
+    return blank
 
 
 def _popular(places: Indices, histories: Histories, like: Users) -> Cohort:
