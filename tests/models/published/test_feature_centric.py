@@ -100,6 +100,12 @@ def test_an_item_with_no_known_feature_gets_the_typical_one(by_hand, name):
     assert scores(head_of(name, data, factorizer=given), data)[0, 5] == pytest.approx((3 * 4 + 2) / 4)
 
 
+@pytest.mark.parametrize("name", PUBLISHED)
+def test_data_without_a_feature_rating_is_refused(name):
+    with pytest.raises(InputError, match="no rated item has features"):
+        head_of(name, interactions([[4, NO]], [[0], [1]]))
+
+
 def test_selection_drops_the_lowest_cosines_and_refits():
     # Feature 0's column is (2, 2) and feature 1's is (0, 1), against the ratings (4, 3).
     data, given = interactions([[4, 3]], [[1, 0], [1, 1]]), Given([[1.0]], [[2.0], [1.0]])

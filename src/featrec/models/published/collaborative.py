@@ -77,7 +77,7 @@ def _by_sgd(bags: FeatureRatings, settings: Settings, run: Run) -> tuple[Floats,
     assert settings.epochs and settings.penalty
     epochs, rng = settings.epochs, np.random.default_rng(run.seed)
     # Positive vectors whose products average half the mean rating: from near zero, steps this small would not get far.
-    top = np.sqrt(2 * np.abs(bags.means).sum() / max(len(bags.means), 1) / settings.factors)
+    top = np.sqrt(2 * np.abs(bags.means).mean() / settings.factors)
     left, right = (floats(rng.uniform(0, top, (size, settings.factors))) for size in bags.counts.shape)
     rate, report = settings.learning_rate, lambda n: run.progress(_STAGE, n, epochs)
     users, features = descend(bags.counts, bags.means, (left, right), settings.penalty, rate, epochs, rng, report)

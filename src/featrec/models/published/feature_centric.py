@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from featrec.errors import InputError
 from featrec.interactions import FeatureRatings, Histories, Interactions
 from featrec.models.base import Audience, Head, Run
 from featrec.models.published.collaborative import Settings, factorize
@@ -46,6 +47,8 @@ class Tastes:
         """The users' vectors, and the rest."""
         assert settings.penalty
         bags = _feature_ratings(data, run.workers)
+        if not len(bags.means):
+            raise InputError("no rated item has features, which this model needs; give features or tags, or use fcr")
         users, features = factorize(bags, settings, run)
         active, sizes = bags.counts.counts > 0, np.bincount(bags.counts.indices, bags.counts.data, data.n_features)
         tastes = cls(features, sizes > 0, average(users, active), average(features, sizes), settings.penalty)
