@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from featrec.data import catalogue, events
+from featrec.data import catalogue, events, receipts
 from featrec.data.catalogue import Catalogue
 from featrec.data.ids import id_texts
 from featrec.data.options import Options
@@ -55,7 +56,13 @@ class Schema:
 
     def read_events(self, source: Source) -> Events:
         """Weights are not decayed: that depends on the events that these will join."""
-        read = events.read_events(self._roles(source, "events"), self.options)
+        return self.read_unseen_events(source, {})[0]
+
+    def read_unseen_events(self, source: Source, seen: Mapping[str, int]) -> tuple[Events, dict[str, int]]:
+        """Without the exported events up to these highest receipts. The highest receipts now come with them."""
+        roles = self._roles(source, "events")
+        roles.table, highest = receipts.unseen(roles.table, seen)
+        read = events.read_events(roles, self.options)
         frame = read.frame
         if len(frame) > 1:
             frame = frame.with_columns(restated=False if read.restated is None else read.restated)
@@ -67,7 +74,7 @@ class Schema:
             columns["rating"] = frame["rating"]
         if "time" in frame:
             columns["time"] = pl.Series(whole_seconds(frame["time"].to_numpy()))
-        return Events(pl.DataFrame(columns), _oldest_first(read.tags))
+        return Events(pl.DataFrame(columns), _oldest_first(read.tags)), highest
 
     def read_tags(self, source: Source) -> pl.DataFrame:
         """user, item, tag, rating (or null), oldest first."""

@@ -42,7 +42,9 @@ def read_arrivals(state: State, events: Any, features: Any, tags: Any, retract: 
         state, described, matrix = _read_features(state, features)
         arrivals = replace(arrivals, described=described, features=matrix)
     if events is not None:
-        read = state.schema.read_events(events)
+        read, receipts = state.schema.read_unseen_events(events, state.meta.get("receipts", {}))
+        if receipts:
+            state = replace(state, meta=state.meta | {"receipts": receipts})
         (users, user_rows), (items, item_rows) = (
             _admit(state.users, read.events["user"]),
             _admit(state.items, read.events["item"]),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import warnings
 from collections.abc import Mapping
 from typing import Any
@@ -80,6 +81,7 @@ def _snapshot(data: Dataset, model: Model) -> Snapshot:
         warm=warm,
         popularity=floats(np.bincount(histories.events.indices, votes(histories, scale), arrays.n_items)),
         report=(*data.report.summary(), *describe(model)),
+        meta=json.dumps({"receipts": data.receipts} if data.receipts else {}),
     )
 
 
