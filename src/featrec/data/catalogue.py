@@ -112,7 +112,7 @@ def _find_feature(roles: Roles, items: pl.Series, known: Mapping[str, Rule]) -> 
         return roles.find("feature", default="2" if len(rest) == 1 or weighted else None)
     # Beside other columns, and with one row for each item, `tag` is one field among the rest.
     long = "tag" not in known and (len(roles.free()) == 1 or items.n_unique() < len(items))
-    return roles.find("feature", [{"feature", "featureid", "featurename"}, {"tag", "tagid", "tagname"} if long else ()])
+    return roles.find("feature", [*headers.USUAL["feature"], {"tag", "tagid", "tagname"} if long else ()])
 
 
 def _long(roles: Roles, options: Options, feature: str, items: pl.Series) -> pl.DataFrame:

@@ -43,7 +43,9 @@ def _detect_encoding(data: bytes, file: File) -> str:
     from charset_normalizer import from_bytes
 
     # Among all the encodings that it knows, the library often takes a Western table for Baltic or Czech.
-    match = from_bytes(data, cp_isolation=["utf_16", "utf_32", "cp1252"], preemptive_behaviour=False).best()
+    # Its default threshold suits prose: short cells that repeat an accent or a currency sign look messier than that.
+    candidates = ["utf_16", "utf_32", "cp1252"]
+    match = from_bytes(data, cp_isolation=candidates, preemptive_behaviour=False, threshold=0.4).best()
     if match is None or (match.encoding != "cp1252" and not match.bom):
         raise InputError(f"{file.path} is not in UTF-8, UTF-16 or Windows-1252; set the option encoding")
     return codecs.lookup(match.encoding).name
@@ -65,7 +67,8 @@ def read_delimited(data: bytes, encoding: str, file: File, named: Collection[str
     separator, skip = separators[start], (file.skip or 0) + start
     rows = [_split(line, separator) for line in lines[start:] if line]
     header = headers.is_header(rows, named, name) if file.header is None else file.header
-    names = column_names(rows[0] if header else [""] * max(map(len, rows)), name)
+    width = max(len(row) for row in rows if not header or not any(row[len(rows[0]) :]))  # Rows may end in a separator.
+    names = column_names([*rows[0], *[""] * width][:width] if header else [""] * width, name)
 
     form = f"{_SEPARATORS.get(separator, repr(separator))}-separated, {encoding}"
     if len(separator.encode()) > 1:
@@ -147,8 +150,6 @@ def _parse(
     data: bytes, names: list[str], whole: list[int], separator: str, quote: str, first: int, source: str
 ) -> pl.DataFrame:
     """The columns numbered in `whole` become integers, if that loses nothing: far less to hold and to hash."""
-    if len(quote) > 1:
-        raise InputError(f"{source}: the option quote takes one character, or none")
     text = pl.scan_csv(
         data,
         has_header=False,

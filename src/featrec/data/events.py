@@ -112,6 +112,8 @@ def _add_rating_and_time(columns: dict[str, pl.Series], roles: Roles, options: O
 
 def _tags(rows: pl.DataFrame, roles: Roles, column: str, options: Options) -> pl.DataFrame:
     cells = roles.table.frame[column]
+    if getattr(cells.dtype, "inner", pl.String).is_nested():
+        raise roles.table.error(0, column, f"tags must be text or lists of text, not {cells.dtype}")
     if cells.dtype.is_nested() or headers.plain(column) in ("tags", "keywords"):
         roles.table.limit(column, limits.CELL_BYTES)
         rows = rows.with_columns(tag=split(cells, ",")).explode("tag")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from featrec.data.dataset import Dataset
     from featrec.data.reading import Inputs
 
+_OUTCOME = re.compile("rating|review|score|vote|members|views|likes|sales|sold|clicks|downloads|popular", re.IGNORECASE)
 _DAMAGED_IDS = {
     r"^[0-9](\.[0-9]+)?[eE]\+[0-9]+$": "a spreadsheet has rounded them, so several may have become one",
     r"^[0-9]+\.0$": "they were saved as floats, and will not match the same ids without the .0",
@@ -86,6 +88,10 @@ def build_report(data: Dataset, inputs: Inputs, unpaired_tags: int, notes: list[
         )
     elif inputs.listed:
         warnings = [*warnings, "the files of features and tags gave no feature"]
+
+    numbers = (rule.field for rule in data.schema.rules.values() if rule.kind == "number")
+    if outcomes := [name for name in numbers if _OUTCOME.search(name)]:
+        counts.append(f"Features that look like outcomes, which a new item lacks; consider ignore={','.join(outcomes)}")
 
     notes = [f"Pairs for each user: {_spread(events.counts)}", *_period(data), *notes, *_fields(data)]
     return Report(counts, inputs.readings, notes, [*warnings, *_damaged_ids(data)])

@@ -50,6 +50,7 @@ USUAL: dict[str, list[set[str]]] = {
         {"date", "createdat", "ratedat", "eventdate", "orderdate", "purchasedate", "reviewdate", "invoicedate"},
         {"time", "created", "when"},
     ],
+    "feature": [{"feature", "featureid", "featurename"}],
     "tag": [{"tag", "aspect", "feature"}, {"tagid", "tagname", "featureid", "keyword"}],
     "title": [
         {"title"},
@@ -59,6 +60,7 @@ USUAL: dict[str, list[set[str]]] = {
 }
 _KNOWN = {"id"}.union(*(names for levels in USUAL.values() for names in levels))
 _KEYS = {"id"}.union(*USUAL["user"], *USUAL["item"])
+_SURE = {name for name in _KEYS if name in ("user", "item") or name.endswith(("id", "ids"))}
 _NUMBER = re.compile(r"[-+]?[0-9][0-9.,]*")
 
 
@@ -75,6 +77,8 @@ def plain(column: str) -> str:
 
 def field_name(column: str) -> str:
     """What the column's features are called: lower case, unless in camelCase; `director` for `directorName`."""
+    if column.isdigit():
+        return f"column {column}"
     name = re.sub(r"(?<=[a-z])Name$|(?<=.)[ _](?i:name)$", "", " ".join(label(column).replace("=", " ").split()))
     return name if re.search("[a-z][A-Z]", name) else name.lower()
 
@@ -92,21 +96,27 @@ def has_ids(rows: Sequence[Sequence[str]]) -> bool:
 def locate(rows: Sequence[Sequence[str]]) -> int:
     """Where the table starts among a file's first rows: below any title, comments and empty rows."""
     widths = [sum(map(bool, row)) for row in rows]
-    for start, row in enumerate(rows):
-        if widths[start] >= min(2, max(widths)) and has_ids([row]):
-            above = [n for n in range(start) if widths[n] >= widths[start] and not rows[n][0].startswith(("#", "sep="))]
-            if not above or (len(above) <= 3 and not widths[start - 1]):
+    comment = [row[0].startswith(("#", "sep=")) for row in rows]
+    # A comment is the header only if nothing else is, and `book` only if no row has the like of `user_id`.
+    for start in sorted(range(len(rows)), key=lambda n: (comment[n], not _surely_header(rows[n]))):
+        if widths[start] >= min(2, max(widths)) and has_ids([rows[start]]):
+            above = [n for n in range(start) if widths[n] >= widths[start] and not comment[n]]
+            if not above or (len(above) <= 5 and (_surely_header(rows[start]) or not widths[start - 1])):
                 return start
     filled = [width for width in widths if width]
     least = 2 if filled and sum(width > 1 for width in filled) * 2 >= len(filled) else 1
     return next((start for start, width in enumerate(widths) if width >= least), 0)
 
 
+def _surely_header(row: Sequence[str]) -> bool:
+    return any(plain(cell[:100]) in _SURE for cell in row) and not any(map(_NUMBER.fullmatch, row))
+
+
 def is_header(rows: Sequence[Sequence[str]], named: Collection[str], source: str) -> bool:
     """Whether the first row names the columns. `named` holds the plain names that the caller mentioned."""
     first = [cell for cell in rows[0] if cell]
     names = {plain(cell) for cell in first if not _NUMBER.fullmatch(cell)}
-    if any(name in named or name in ("user", "item") or (name in _KEYS and name.endswith("id")) for name in names):
+    if names & {*named, *_SURE}:
         return True
     if any(map(_NUMBER.fullmatch, first)):
         return False

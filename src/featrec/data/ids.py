@@ -118,8 +118,13 @@ def encode(column: pl.Series) -> tuple[pl.Series, Ints]:
             present[numbers] = True
             positions = np.cumsum(present, dtype=np.int32) - 1
             return pl.Series("id", np.flatnonzero(present)).cast(pl.String), positions[numbers]
-    categories = pl.Categories.random()
-    coded = (column if column.dtype == pl.String else id_texts(column)).cast(pl.Categorical(categories))
-    text = categories.to_series()
+    text, codes = factorize(column if column.dtype == pl.String else id_texts(column))
     order = id_order(text).arg_sort()
-    return text.gather(order).alias("id"), ints(order.arg_sort())[coded.to_physical().to_numpy()]
+    return text.gather(order), ints(order.arg_sort())[codes]
+
+
+def factorize(text: pl.Series) -> tuple[pl.Series, Indices]:
+    """The distinct values, in no fixed order, and each row's position among them. It holds no nulls."""
+    categories = pl.Categories.random()
+    coded = text.cast(pl.Categorical(categories))
+    return categories.to_series().alias("id"), coded.to_physical().to_numpy()

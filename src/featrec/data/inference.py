@@ -27,8 +27,8 @@ _MAX_BINS = 10
 def infer_rule(table: Table, column: str, kind: str | None = None) -> Rule:
     """`kind` is what the caller said that the column holds."""
     cells, name = table.frame[column], headers.field_name(column)
-    if cells.dtype in (pl.Struct, pl.Binary) or getattr(cells.dtype, "inner", pl.String).is_nested():
-        return _ignore("nested or binary values")
+    if cells.dtype == pl.Struct or getattr(cells.dtype, "inner", pl.String).is_nested():
+        return _ignore("nested values")
     if kind == "text":
         return _text(name, cells)
     if cells.dtype.is_nested():

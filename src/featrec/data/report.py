@@ -32,7 +32,8 @@ class Reading:
         for column, use in self.columns.items():
             groups.setdefault(re.split("[,:]", use)[0], []).append(label(column))
         parts = (use if names == [use] else f"{_some(names)} ({use})" for use, names in groups.items())
-        return f"{Path(self.name).name}: {'; '.join(parts)}"
+        guessed = " (as Windows-1252)" if "cp1252" in self.form else ""
+        return f"{Path(self.name).name}{guessed}: {'; '.join(parts)}"
 
     def details(self) -> list[str]:
         width = min(30, max(map(len, self.columns), default=0))

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
+import polars as pl
+
 from featrec.data import headers
 from featrec.data.table import Columns, Table
 from featrec.errors import InputError
@@ -99,6 +101,10 @@ class Roles:
 
     def need(self, role: str, levels: Sequence[Collection[str]] | None = None, default: str | None = None) -> str:
         column = self.find(role, levels, default)
+        if column is None and self.table.frame.width == 1 and self.table.unit == "line":
+            raise self.table.fault(
+                f"it has one column, and no {role}; if it should have more, set the option separator"
+            )
         if column is None:
             raise self.unclear(f"none of its columns ({self.listing()}) is plainly the {role}", role)
         return column
@@ -124,5 +130,7 @@ class Roles:
         stems = set(map(headers.stem, known_as))
         alike = {plain for plain in self._plain.values() if headers.stem(plain) in stems}
         as_ids = {plain for plain in alike if plain.endswith(("id", "ids"))}
-        first = set(list(self._plain.values())[:1])
+        frame = self.table.frame  # A first column of numbers under an unknown name may as well be a price.
+        first = {self._plain[c] for c in frame.columns[:1] if frame[c].dtype == pl.String or frame.width == 1}
+        first |= {plain for plain in list(self._plain.values())[:1] if plain.endswith(("id", "key", "code", "number"))}
         return self.need("item", [set(map(headers.plain, known_as)), surest, as_ids, {"id"}, alike, *usual, first], "1")

@@ -63,8 +63,6 @@ def _from_matrix(entries: Any, what: str) -> Table:
 
 def _read_file(file: File, named: Collection[str]) -> Table:
     name, data = str(file.path), read_bytes(file.path)
-    if file.decimal not in (None, ".", ","):
-        raise InputError(f"{name}: the option decimal takes '.' or ',', not {file.decimal!r}")
     try:
         if data.startswith(b"PAR1"):
             return replace(_typed(pl.read_parquet(data), name, "Parquet"), file=file)
@@ -76,12 +74,24 @@ def _read_file(file: File, named: Collection[str]) -> Table:
         if b"\r" in data[:65536] and b"\n" not in data[:65536]:  # As Excel for Mac ends its lines.
             data = data.replace(b"\r", b"\n")
         if re.match(rb'\s*\{\s*"', data):
-            return replace(_typed(pl.read_ndjson(data, infer_schema_length=None), name, "JSON Lines"), file=file)
+            return replace(_typed(_read_json_lines(data, name), name, "JSON Lines"), file=file)
         if re.match(rb"\s*\[\s*\{", data):
             return replace(_typed(pl.read_json(data, infer_schema_length=None), name, "JSON"), file=file)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise InputError(f"cannot read {name}: {str(error).splitlines()[0][:200]}") from error
     return delimited.read_delimited(data, encoding, file, named)
+
+
+def _read_json_lines(data: bytes, name: str) -> pl.DataFrame:
+    try:
+        return pl.read_ndjson(data, infer_schema_length=None)
+    except pl.exceptions.PolarsError:
+        # Polars does not say which line it could not read.
+        lines = pl.Series([data.decode()]).str.split("\n").explode().str.strip_chars()
+        broken = (lines != "") & lines.str.json_path_match("$").is_null()
+        if broken.any():
+            raise InputError(f"{name}, line {broken.arg_true()[0] + 1}: not a whole record of valid JSON") from None
+        raise
 
 
 def _read_workbook(data: bytes, file: File, named: Collection[str]) -> Table:
@@ -120,10 +130,22 @@ def _typed(frame: pl.DataFrame, name: str, form: str) -> Table:
     header = not all(re.fullmatch(r"(column_)?[0-9]+", column) for column in frame.columns)
     if not header:
         frame = frame.rename({column: str(number) for number, column in enumerate(frame.columns, 1)})
+    if {pl.Duration, pl.Binary} & {dtype.base_type() for dtype in frame.dtypes}:
+        frame = frame.with_columns(
+            pl.col(pl.Duration).dt.total_seconds(), *map(_from_binary, frame.select(pl.col(pl.Binary)))
+        )
     text = [n for n, dtype in enumerate(frame.dtypes) if dtype in (pl.String, pl.Categorical, pl.Enum, pl.Null)]
     if text:
         frame = frame.with_columns(trim(pl.nth(text).cast(pl.String)))
     return Table(frame, name, form, header=header)
+
+
+def _from_binary(column: pl.Series) -> pl.Series:
+    """Older Parquet files hold text as bytes. Other bytes, such as UUIDs, are spelled in hex."""
+    try:
+        return column.cast(pl.String)
+    except pl.exceptions.PolarsError:
+        return column.bin.encode("hex")
 
 
 def _to_polars(source: Source, what: str) -> pl.DataFrame:
@@ -145,7 +167,7 @@ def _to_polars(source: Source, what: str) -> pl.DataFrame:
             frame = pl.DataFrame(source)
         else:
             raise InputError(f"{what} must be a path, a table or a sparse matrix, not {type(source).__name__}")
-    except (pl.exceptions.PolarsError, TypeError) as error:
+    except (pl.exceptions.PolarsError, OverflowError, TypeError) as error:
         raise InputError(f"cannot read the {what} table: {str(error).splitlines()[0]}") from error
     if pl.Object in frame.dtypes:
         frame = frame.with_columns(id_texts(c.to_list()).alias(c.name) for c in frame if c.dtype == pl.Object)
@@ -155,7 +177,7 @@ def _to_polars(source: Source, what: str) -> pl.DataFrame:
 def _from_pandas(column: Any) -> pl.Series:
     """Polars' own conversion needs PyArrow, and refuses a column that mixes 196 and "196"."""
     if isinstance(column.dtype, np.dtype) and column.dtype.kind != "O":
-        return pl.Series(column.to_numpy(), nan_to_null=True)
+        return pl.Series(column.to_numpy("datetime64[us]" if column.dtype.kind == "M" else None), nan_to_null=True)
     if getattr(column.dtype, "storage", None) == "pyarrow":
         return pl.Series(column)
     values = _from_objects(column.astype(object).where(column.notna(), None).tolist())

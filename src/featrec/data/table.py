@@ -33,6 +33,15 @@ class File:
     sheet: str | None = None
     columns: Columns | None = None
 
+    def __post_init__(self) -> None:
+        for option, wanted, valid in (
+            ("decimal", "'.' or ','", self.decimal in (None, ".", ",")),
+            ("quote", "one ASCII character, or none", len((self.quote or "").encode()) <= 1),
+            ("skip", "a number of lines", self.skip is None or (isinstance(self.skip, int) and self.skip >= 0)),
+        ):
+            if not valid:
+                raise InputError(f"{self.path}: the option {option} takes {wanted}, not {getattr(self, option)!r}")
+
 
 @dataclass(frozen=True)
 class Table:

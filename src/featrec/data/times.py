@@ -26,12 +26,17 @@ _SPELLING = r"""(?xi)^
 def read_times(roles: Roles, day_first: bool | None, default: str | None) -> tuple[pl.Series | None, bool | None]:
     """The table's times as Float64, if it has any, and whether the day comes first, if that is now known."""
     table = roles.table
-    column = roles.find("timestamp", default=default)
+    # Failing the usual names, the only column that is called like `viewed_at`, or that a frame has typed as a time.
+    likely = [c for c in roles.free() if re.search("ed[_ ]?[aA]t$", c) or table.frame[c].dtype == pl.Datetime]
+    only = {headers.plain(c) for c in likely if len(likely) == 1 and not table.frame[c].null_count()}
+    column = roles.find("timestamp", [*headers.USUAL["timestamp"], only], default)
     if column is None:
         return (_from_parts(roles) if roles.stated("timestamp") is None else None), day_first
     cells = table.frame[column]
     if cells.null_count() == len(cells):
         return None, day_first
+    if cells.dtype.is_nested():
+        raise table.error(0, column, f"times must be dates, numbers or text, not {cells.dtype}")
     if cells.dtype in (pl.Date, pl.Datetime):
         seconds = cells.dt.epoch("us") / 1e6
     elif cells.dtype.is_numeric() or re.fullmatch(
@@ -45,7 +50,11 @@ def read_times(roles: Roles, day_first: bool | None, default: str | None) -> tup
             roles.uses[clock[0]] = "time of day"
             cells = cells + (" " + table.frame[clock[0]]).fill_null("")
         seconds, day_first = _from_text(table, cells.cast(pl.String).alias(column), day_first)
-    table.refuse(column, ~seconds.is_between(-1e12, 1e12).fill_null(False), "is not a date or an epoch time")
+    table.refuse(
+        column,
+        ~seconds.is_between(-1e12, 1e12).fill_null(False),
+        "is not a date or an epoch time; correct it, or ignore the column",
+    )
     return seconds, day_first
 
 

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
-from featrec.data.ids import id_order
+from featrec.data.ids import factorize, id_order
 from featrec.sparse import Ints, ints
 
 
@@ -31,20 +31,18 @@ def build_vocabulary(
     A feature is shown in its commonest spelling. `bins` ranks the names of numeric bins, so that they keep their order,
     and a model its result, whatever the unit.
     """
-    used = pl.concat([features.alias("name"), tags.alias("name")])
-    spellings = (
-        used.to_frame().with_row_index().group_by("name").agg(pl.len(), listed=pl.col("index").min() < len(features))
-    )
-    prefix = pl.col("name").str.extract(r"^([^=]{1,60}?)\s*=.").str.to_lowercase()
-    spellings = spellings.with_columns(
-        key=feature_keys(spellings["name"]),
-        field=pl.when("listed").then(prefix.fill_null("feature")).otherwise(pl.lit("tag")),
-    )
-    shown = spellings.sort("listed", "len", "name", descending=[True, True, False]).unique("key", keep="first")
-    rank = pl.col("name").replace_strict(bins, default=-1, return_dtype=pl.Int32) if bins else pl.lit(-1)
-    shown = shown.with_columns(rank=rank).sort("field", "rank", id_order(pl.col("key")))
+    names, spelling = factorize(pl.concat([features.alias("name"), tags.alias("name")]))
+    keys, key = factorize(feature_keys(names))
+    listed = np.bincount(spelling[: len(features)], minlength=len(names)) > 0
+    spellings = pl.DataFrame({"name": names, "key": key, "listed": listed, "uses": np.bincount(spelling)})
+    if len(keys) < len(names):
+        spellings = spellings.sort("listed", "uses", "name", descending=[True, True, False]).unique("key", keep="first")
 
-    positions = ints(spellings["key"].cast(pl.Enum(shown["key"])).to_physical().to_numpy())
-    codes = positions[used.cast(pl.Enum(spellings["name"])).to_physical().to_numpy().astype(np.intp)]
-    fields = shown["field"].unique(maintain_order=True)
-    return shown["name"], tuple(fields), ints(shown["field"].rle_id().to_numpy()), codes
+    prefix = pl.col("name").str.extract(r"^([^=]{1,60}?)\s*=.").str.to_lowercase()
+    shown = spellings.with_columns(
+        field=pl.when("listed").then(prefix.fill_null("feature")).otherwise(pl.lit("tag")),
+        rank=pl.col("name").replace_strict(bins, default=-1, return_dtype=pl.Int32) if bins else -1,
+    ).sort("field", "rank", id_order(pl.lit(keys).gather("key")))
+    positions = ints(shown["key"].arg_sort())
+    field_names = tuple(shown["field"].unique(maintain_order=True))
+    return shown["name"], field_names, ints(shown["field"].rle_id()), positions[key[spelling]]
