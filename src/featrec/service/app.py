@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from fastapi import FastAPI, Request
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
@@ -14,7 +14,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.responses import FileResponse, JSONResponse, Response
 
-from featrec.errors import FeatrecError
+from featrec.errors import FeatrecError, InputError
 from featrec.service.answers import Answers
 from featrec.service.fields import MAX_BODY, Body
 from featrec.service.guard import Guard, refusal
@@ -27,15 +27,15 @@ from featrec.service.writes import WRITES, Write
 _STATIC = Path(__file__).with_name("static")
 _MEDIA_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 _REFERENCE = "#/components/schemas/{model}"
-_KEY = {"name": "Idempotency-Key", "in": "header", "description": "A retry with the same key counts once."}
+_KEY = {"name": "Idempotency-Key", "in": "header", "schema": {"type": "string"}}
 
-Endpoint = Callable[[Request], Awaitable[Response]]
+B = TypeVar("B", bound=Body)
 
 
 def create_app(live: Live, token: str | None = None) -> FastAPI:
     app = FastAPI(
         title="featrec",
-        summary="Ask, and tell, the model over HTTP",
+        summary="Everything that the explorer does, over HTTP",
         version=version("featrec"),
         docs_url=None,  # FastAPI's own pages load their scripts from other sites.
         redoc_url=None,
@@ -43,10 +43,18 @@ def create_app(live: Live, token: str | None = None) -> FastAPI:
         exception_handlers=dict.fromkeys([ValidationError, FeatrecError, HTTPException, ClientDisconnect], _refuse),
     )
     answers, registry = Answers(live), registry_for(live)
+
+    async def answer(question: Question, request: Request) -> Response:
+        return Response(await answers.to(question), media_type="application/json")
+
+    async def store(write: Write, request: Request) -> Response:
+        key = request.headers.get("idempotency-key") or None
+        return JSONResponse(await asyncio.wrap_future(live.write(write, key)))
+
     for name, question in QUESTIONS.items():
-        _post(app, name, question, _reading(answers, question), "Read")
+        _post(app, name, question, answer)
     for name, write in WRITES.items():
-        _post(app, name, write, _writing(live, write), "Write", parameters=[_KEY | {"schema": {"type": "string"}}])
+        _post(app, name, write, store)
 
     @app.get("/health", tags=["Operate"])
     async def health(request: Request) -> Response:
@@ -76,13 +84,21 @@ def create_app(live: Live, token: str | None = None) -> FastAPI:
     return app
 
 
-def _post(app: FastAPI, name: str, body: type[Body], endpoint: Endpoint, tag: str, **more: Any) -> None:
-    """Endpoints parse their own bodies, in one pass from bytes, so their schemas are declared here."""
-    schema = {"$ref": _REFERENCE.format(model=body.__name__)}
-    extra = {"requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}, **more}
-    app.post(f"/{name}", name=name, operation_id=name, description=body.__doc__, tags=[tag], openapi_extra=extra)(
-        endpoint
-    )
+def _post(app: FastAPI, name: str, kind: type[B], handle: Callable[[B, Request], Awaitable[Response]]) -> None:
+    """The endpoint parses its own body, in one pass from bytes, so its schema is declared by hand."""
+
+    async def endpoint(request: Request) -> Response:
+        body = kind.model_validate_json(await _body(request))
+        try:
+            return await handle(body, request)
+        except InputError as error:
+            field, message = body.field_quoted_in(str(error)), str(error)
+            return refusal(422, f"{field}: {message}" if field and not message.startswith(field) else message, field)
+
+    schema = {"$ref": _REFERENCE.format(model=kind.__name__)}
+    extra: dict[str, Any] = {"requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}}
+    extra |= {"tags": ["Write"], "parameters": [_KEY]} if issubclass(kind, Write) else {"tags": ["Read"]}
+    app.post(f"/{name}", name=name, operation_id=name, description=kind.__doc__, openapi_extra=extra)(endpoint)
 
 
 def _describe_bodies(app: FastAPI) -> None:
@@ -92,25 +108,7 @@ def _describe_bodies(app: FastAPI) -> None:
     app.openapi().update(components=components, security=[{}, {"token": []}])
 
 
-def _reading(answers: Answers, kind: type[Question]) -> Endpoint:
-    async def endpoint(request: Request) -> Response:
-        question = kind.model_validate_json(await _body(request))
-        return Response(await answers.to(question), media_type="application/json")
-
-    return endpoint
-
-
-def _writing(live: Live, kind: type[Write]) -> Endpoint:
-    async def endpoint(request: Request) -> Response:
-        write = kind.model_validate_json(await _body(request))
-        return JSONResponse(
-            await asyncio.wrap_future(live.write(write, request.headers.get("idempotency-key") or None))
-        )
-
-    return endpoint
-
-
-def _page(file: Path) -> Endpoint:
+def _page(file: Path) -> Callable[[Request], Awaitable[Response]]:
     async def endpoint(request: Request) -> Response:
         return FileResponse(file, media_type=_MEDIA_TYPES[file.suffix])
 

@@ -1,7 +1,7 @@
 """What a write does to a recommender. A live write and the replay after a restart take this one path."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
@@ -22,9 +22,6 @@ class Changes:
     events: Sequence[Row] = ()
     hide: Sequence[str] = ()
     unhide: Sequence[str] = ()
-
-    def __len__(self) -> int:
-        return sum(len(getattr(self, field.name)) for field in fields(self))
 
     def applied_to(self, rec: Recommender) -> Recommender:
         if self.erase:
@@ -48,6 +45,10 @@ def event_table(events: Sequence[Row], schema: Schema) -> pl.DataFrame:
 
 def item_tables(items: Sequence[Row]) -> list[Any]:
     """A wide table of the titles and the catalogue's own columns, and a long one of the features given by name."""
-    wide = [{column: value for column, value in item.items() if column != "features"} for item in items]
+    # A list becomes text, so that a cell reads the same whichever items it is replayed with.
+    wide = [
+        {name: "|".join(cell) if isinstance(cell, list) else cell for name, cell in item.items() if name != "features"}
+        for item in items
+    ]
     long = [{"item": item["item"], "feature": feature} for item in items for feature in item.get("features", ())]
     return [wide, long] if long else [wide]

@@ -37,6 +37,15 @@ class Body(BaseModel):
 
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False, use_attribute_docstrings=True)
 
+    def field_quoted_in(self, message: str) -> str | None:
+        """The field with a value that a message of the library quotes, or else the only field there is."""
+        given = self.model_dump(exclude_unset=True)
+        for name, value in given.items():
+            values = value if isinstance(value, list | tuple | dict) else [value]
+            if len(given) == 1 or any(isinstance(each, str) and repr(each) in message for each in values):
+                return name
+        return None
+
 
 class Pair(Body):
     user: Id

@@ -32,7 +32,7 @@ class Live:
 
     recommender: Recommender
     size: int
-    """Its items when it was loaded."""
+    """How many items it had when it was loaded."""
     loaded: float
 
     def __init__(self, path: Path, store: Store) -> None:
@@ -52,9 +52,14 @@ class Live:
         changes, rec, problems = self._changes, self.recommender, list(self.problems.values())
         if self._counted[0] != changes:
             self._counted = changes, {"users": len(rec.users), "items": len(rec.items), "hidden": len(rec.hidden)}
-        loaded = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(self.loaded))
-        status = "degraded" if problems else "ok"
-        return {"status": status, "model": rec.model.name, "loaded": loaded, **self._counted[1], "problems": problems}
+        return {
+            "status": "degraded" if problems else "ok",
+            "model": rec.model.name,
+            "loaded": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(self.loaded)),
+            "replayed": self._replayed,
+            **self._counted[1],
+            "problems": problems,
+        }
 
     def write(self, write: Write, key: str | None = None) -> Future[Row]:
         """Done when the write is on disk and shows in `recommender`."""
@@ -74,7 +79,8 @@ class Live:
                 return reply
             changes = write.changes(self.recommender)
             changed = changes.applied_to(self.recommender)  # First, so that only what can be replayed is stored.
-            reply = self._store.record(changes, key, request)
+            # A reply is kept for retries, and the later lines about events may quote a user's own tags.
+            reply = self._store.record(changes, changed.report[: 1 if changes.events else None], key, request)
             self._publish(changed)
             if changes.erase:
                 self._erasing.set()
@@ -101,7 +107,7 @@ class Live:
             current = owed.applied_to(model)
         except InputError as error:
             raise InputError(f"{self._path} cannot take the stored writes: {error}") from error
-        self.size, self.loaded = max(len(current.items), 1), time.time()
+        self.size, self.loaded, self._replayed = max(len(current.items), 1), time.time(), len(owed.events)
         self._publish(current)
         if owed.erase:
             self._erasing.set()

@@ -92,10 +92,10 @@ class Store:
             raise KeyConflict("Idempotency-Key was already used for another request: give each write its own key")
         return dict(json.loads(found[1])) if found else None
 
-    def record(self, changes: Changes, key: str | None, request: str) -> Row:
+    def record(self, changes: Changes, report: Sequence[str], key: str | None, request: str) -> Row:
         """Store the changes and their key in one transaction, and give the reply. They are on disk on return."""
         db = self._db
-        reply: Row = {"stored": len(changes)}
+        reply: Row = {"report": list(report)}
         with db:
             for user in changes.erase:
                 db.execute("DELETE FROM events WHERE user = ?", [user])

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field, field_serializer, field_validator
 
+from featrec.data import id_text
 from featrec.data.headers import plain
 from featrec.errors import InputError
 from featrec.recommender import Recommender
@@ -60,6 +61,9 @@ class Events(Write):
 
     def changes(self, rec: Recommender) -> Changes:
         aspects = rec.schema.columns.get("events", {}).get("aspects", [])
+        for at, event in enumerate(self.events):
+            if event.rating is not None:
+                _check_rating(f"events.{at}.rating", event.rating, rec.scale)
         now = {"timestamp": int(time.time())}
         return Changes(events=[now | row for row in _rows("events", self.events, aspects)])
 
@@ -94,7 +98,9 @@ class Retract(Write):
     pairs: Some[Pair]
 
     def changes(self, rec: Recommender) -> Changes:
-        return Changes(retract=[pair.model_dump() for pair in self.pairs])
+        # `predict` gives the pairs back with ids for titles, and the stored events are found by id.
+        pairs = _with_none_hidden(rec).predict([(pair.user, pair.item) for pair in self.pairs])
+        return Changes(retract=[{"user": id_text(user), "item": id_text(item)} for user, item, _ in pairs.rows()])
 
 
 class Hide(Write):
@@ -108,7 +114,7 @@ class Hide(Write):
 
     def ids(self, rec: Recommender) -> list[str]:
         """Titles are turned into ids now, since they may mean other items in a later model."""
-        return sorted(rec.unhide(list(rec.hidden)).hide(self.items).hidden)
+        return sorted(_with_none_hidden(rec).hide(self.items).hidden)
 
 
 class Unhide(Hide):
@@ -126,6 +132,19 @@ class Erase(Write):
 
     def changes(self, rec: Recommender) -> Changes:
         return Changes(erase=self.users)
+
+
+def _with_none_hidden(rec: Recommender) -> Recommender:
+    return rec.unhide(list(rec.hidden))
+
+
+def _check_rating(field: str, rating: float, scale: tuple[float, float] | None) -> None:
+    """A stray rating would set the scale of the next fit. The true scale may be somewhat wider than the fit saw."""
+    if scale is None:
+        raise InputError(f"{field}: this model was fitted without ratings; leave it out")
+    low, high = scale
+    if low < high and not 2 * low - high <= rating <= 2 * high - low:
+        raise InputError(f"{field}: {rating:g} is far off the scale of {low:g} to {high:g}")
 
 
 def _rows(name: str, given: list[Any], columns: Collection[str]) -> list[Row]:

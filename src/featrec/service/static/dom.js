@@ -51,18 +51,3 @@ export function bar(start, end, tone) {
   mark.style.width = `${100 * Math.abs(end - start)}%`;
   return h("span.track", { "aria-hidden": true }, mark);
 }
-
-/** A ranked table of users or items, each a link to its own view. */
-export function ranking(rows, kind) {
-  if (!rows.length) return empty(`No ${kind} matches.`);
-  const top = largest(rows, "score");
-  const entry = (row) =>
-    h(
-      "a.entry",
-      { href: link(`${kind}s`, { id: row[kind] }) },
-      h("span.rank", row.rank),
-      h("span.label", h("strong", kind === "item" ? nameOf(row) : row.user)),
-      h("span.score", number(row.score), bar(0, Math.max(row.score, 0) / top, "accent")),
-    );
-  return h("ol.entries", rows.map((row) => h("li", entry(row))));
-}

@@ -1,17 +1,44 @@
 // An item, real or only described: who would want it, and what it is like.
 
 import { call, newestOnly } from "./api.js";
-import { card, empty, featureName, fill, h, heading, link, nameOf, ranking } from "./dom.js";
+import { bar, card, empty, featureName, fill, h, heading, largest, link, nameOf, number } from "./dom.js";
 import { featurePicker } from "./picker.js";
 
 const FEATURES = 30;
 
+const values = (rows) => rows.map((row) => row.feature.replace(/^[^=]+=(?=.)/, "")).join(", ");
+
+async function describeUser({ user }) {
+  const likes = (await call("profile", { user, k: 4 })).filter((row) => row.taste > 0);
+  return [link("users", { id: user }), `User ${user}`, likes.length ? `likes ${values(likes)}` : null];
+}
+
+async function describeItem(row) {
+  const features = await call("item_features", { item: row.item });
+  return [link("items", { id: row.item }), nameOf(row), values(features.slice(0, 6))];
+}
+
+/** Ranked users or items, each a link to its own view. */
+async function ranking(path, subject, describe) {
+  const rows = await call(path, subject);
+  const top = largest(rows, "score");
+  const entry = async (row) => {
+    const [href, name, note] = await describe(row);
+    const score = h("span.score", number(row.score), bar(0, Math.max(row.score, 0) / top, "accent"));
+    return h("li", h("a.entry", { href }, h("span.rank", row.rank), h("span.label", h("strong", name), h("small", note)), score));
+  };
+  return rows.length ? h("ol.entries", await Promise.all(rows.map(entry))) : empty("There are none.");
+}
+
 async function neighbourhood(subject) {
-  const [audience, similar] = await Promise.all([call("audience", subject), call("similar", subject)]);
+  const [audience, similar] = await Promise.all([
+    ranking("audience", subject, describeUser),
+    ranking("similar", subject, describeItem),
+  ]);
   return h(
     "div.columns",
-    card("Who would want it", "The users to tell first.", ranking(audience, "user")),
-    card("Similar items", "The closest in the catalogue.", ranking(similar, "item")),
+    card("Who would want it", "The users to tell first.", audience),
+    card("Similar items", "The closest in the catalogue.", similar),
   );
 }
 
@@ -24,7 +51,7 @@ export async function items(query) {
   return [
     heading("Item", nameOf(matches.find((row) => row.item === item) ?? { item }), h("a.button", { href: variant }, "Try a variant")),
     h(
-      "div.chips.spaced",
+      "div.chips",
       shown.map((feature) => h("a.chip", { href: link("new", { feature }) }, featureName(feature))),
       features.length > FEATURES && h("small", `and ${features.length - FEATURES} more`),
     ),

@@ -26,7 +26,7 @@ async function usersAndItems(text) {
   const option = (label, note, view, id) => ({ label, note, pick: () => (location.hash = link(view, { id })) });
   return [
     ...people.map((row) => option(row.user, "user", "users", row.user)),
-    ...things.map((row) => option(nameOf(row), "item", "items", row.item)),
+    ...things.map((row) => option(nameOf(row), row.title ? `item ${row.item}` : "item", "items", row.item)),
   ];
 }
 
@@ -39,6 +39,7 @@ addEventListener("keydown", (event) => {
   search.querySelector("input").focus();
 });
 addEventListener("unhandledrejection", (event) => {
+  event.preventDefault();
   fill(problem, event.reason instanceof TypeError ? "The service did not answer." : event.reason.message).hidden = false;
 });
 addEventListener("hashchange", async () => {

@@ -6,7 +6,7 @@ import { featurePicker } from "./picker.js";
 import { waterfall } from "./waterfall.js";
 
 const PAGE = 10;
-const TASTES = 6;
+const TASTES = 8;
 
 export async function users(query) {
   const likes = query.getAll("likes");
@@ -48,6 +48,7 @@ export async function users(query) {
   function steer(feature, action) {
     if (steering.get(feature) === action) steering.delete(feature);
     else steering.set(feature, action);
+    if (!why.contains(document.activeElement)) selected = undefined; // Stay on an item only while working on it.
     return refresh();
   }
 
@@ -99,7 +100,7 @@ function entry(row, current, top, unsteered, onclick) {
 /** How far boosting and muting moved an item. */
 function movement(row, unsteered) {
   const before = unsteered.find((other) => other.item === row.item);
-  if (!before) return h("span.moved.up", "▲ in");
+  if (!before) return h("span.moved.up", "▲ new in list");
   const places = before.rank - row.rank;
   return places ? h(`span.moved.${places > 0 ? "up" : "down"}`, `${places > 0 ? "▲" : "▼"} ${Math.abs(places)}`) : null;
 }
@@ -118,5 +119,7 @@ function tastes(profile, controls) {
     );
   const group = (title, rows) => rows.length > 0 && [h("h3.group", title), h("ul.lines", rows.map(line))];
   const strongest = profile.toSorted((a, b) => Math.abs(b.taste) - Math.abs(a.taste));
-  return [group("Likes", strongest.filter((row) => row.taste > 0)), group("Dislikes", strongest.filter((row) => row.taste < 0))];
+  const dislikes = strongest.filter((row) => row.taste < 0).slice(0, 3);
+  const likes = strongest.filter((row) => row.taste > 0).slice(0, TASTES - dislikes.length);
+  return [group("Likes", likes), group("Dislikes", dislikes)];
 }

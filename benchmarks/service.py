@@ -1,0 +1,141 @@
+"""The service's speed, against an empty endpoint on the same server. Needs wrk on the PATH.
+
+    python benchmarks/service.py LASTFM_FOLDER
+
+Everything runs on loopback, against servers that this script starts.
+"""
+
+import argparse
+import json
+import multiprocessing
+import subprocess
+import time
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import polars as pl
+import psutil
+from starlette.responses import Response
+
+import featrec
+from featrec.service.app import create_app
+from featrec.service.live import going_live
+from featrec.service.server import bind, server_for
+
+SCRIPT = """
+local requests, at = {}, 0
+function init(args)
+  for body in io.lines(args[1]) do
+    requests[#requests + 1] = wrk.format("POST", nil, {["Content-Type"] = "application/json"}, body)
+  end
+end
+function request()
+  at = at % #requests + 1
+  return requests[at]
+end
+function done(summary, latency)
+  local failed = summary.errors.status + summary.errors.read + summary.errors.write + summary.errors.timeout
+  print(summary.requests, summary.duration, latency:percentile(99), failed)
+end
+"""
+
+
+def serve_with_empty_endpoint(model, urls):
+    """The real app, behind its real guard and metrics, with one more route that reads nothing and returns nothing."""
+
+    async def empty():
+        return Response()
+
+    with bind("127.0.0.1", 0) as listener, going_live(model) as live:
+        app = create_app(live)
+        app.post("/empty")(empty)
+        app.router.routes.insert(0, app.router.routes.pop())  # Routes are tried in order: give it the best place.
+        listener.listen()
+        urls.put(f"http://127.0.0.1:{listener.getsockname()[1]}")
+        server_for(app).run([listener])
+
+
+@contextmanager
+def loader(rec, seconds):
+    """Serves the model, and yields a function that loads a path with requests for each user in turn."""
+    context = multiprocessing.get_context("spawn")
+    with TemporaryDirectory() as name:
+        model, script, bodies = (Path(name, file) for file in ("model.featrec", "load.lua", "bodies.jsonl"))
+        rec.save(model)
+        script.write_text(SCRIPT)
+        bodies.write_text("\n".join(json.dumps({"user": user, "k": 10}) for user in rec.users.shuffle(seed=0)))
+        urls = context.Queue()
+        server = context.Process(target=serve_with_empty_endpoint, args=(model, urls))
+        server.start()
+        try:
+            url, process = urls.get(timeout=600), psutil.Process(server.pid)
+
+            def load(path, clients):
+                command = ["wrk", "-t1", f"-c{clients}", f"-d{seconds}s", "-s", script, url + path, "--", bodies]
+                before = sum(process.cpu_times()[:2])
+                output = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+                requests, duration, p99, failed = map(float, output.splitlines()[-1].split())
+                if failed:
+                    raise SystemExit(f"{failed:.0f} requests to {path} failed")
+                cpu = (sum(process.cpu_times()[:2]) - before) / requests
+                return {"rate": 1e6 * requests / duration, "p99": p99 / 1e3, "cpu": 1e6 * cpu}
+
+            yield load
+        finally:
+            server.terminate()
+            server.join()
+
+
+def medians(load, clients, rounds):
+    """The two endpoints take turns, so that a change in the machine's speed touches both."""
+    runs = [{"path": path, **load(path, clients)} for _ in range(rounds) for path in ("/empty", "/recommend")]
+    return pl.DataFrame(runs).group_by("path", maintain_order=True).median().drop("path").to_dicts()
+
+
+def throughput(folder, seconds, rounds):
+    tags = folder / "user_taggedartists.dat"
+    rec = featrec.fit(featrec.Dataset(tags, tags=tags))
+    print(f"Last.fm: {rec}, {rec.model.ranking.items.vectors.shape[1]} factors")
+    with loader(rec, seconds) as load:
+        for clients in (1, 16, 64):
+            empty, lists = medians(load, clients, rounds)
+            print(
+                f"{clients:3} clients: /recommend {lists['rate']:,.0f} a second, empty {empty['rate']:,.0f}, "
+                f"ratio {lists['rate'] / empty['rate']:.2f} (server CPU {lists['cpu']:.0f} and {empty['cpu']:.0f} us each)"
+            )
+
+
+def synthetic(users, items, events, seed=0):
+    rng = np.random.default_rng(seed)
+    chosen = {"user": rng.integers(users, size=events), "item": (items * rng.random(events) ** 2).astype(int)}
+    features = {"item": np.arange(items).repeat(8), "feature": (5000 * rng.random(8 * items) ** 3).astype(int)}
+    return pl.DataFrame(chosen), pl.DataFrame(features)
+
+
+def latency(seconds, rounds):
+    rec = featrec.fit(featrec.Dataset(*synthetic(20_000, 100_000, 600_000)), factors=128, epochs=2, tune=False)
+    head = rec.model.ranking
+    times = []
+    for user in head.user_vectors[:1000]:
+        start = time.perf_counter()
+        head.items.vectors @ user
+        times.append(1e3 * (time.perf_counter() - start))
+    product = np.percentile(times, 99)
+    with loader(rec, seconds) as load:
+        empty, lists = medians(load, 1, rounds)
+    print(
+        f"100,000 synthetic items, one client, p99: /recommend {lists['p99']:.2f} ms, NumPy's product {product:.2f} ms, "
+        f"empty {empty['p99']:.2f} ms, ratio {lists['p99'] / (product + empty['p99']):.2f}"
+    )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("lastfm", type=Path, help="the folder of HetRec's Last.fm data set")
+    parser.add_argument("--seconds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=3)
+    arguments = parser.parse_args()
+    throughput(arguments.lastfm, arguments.seconds, arguments.rounds)
+    latency(arguments.seconds, arguments.rounds)

@@ -1,0 +1,105 @@
+import asyncio
+import json
+from types import SimpleNamespace
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import featrec
+from featrec.service import answers
+from featrec.service.questions import QUESTIONS, Recommend
+from featrec.service.writes import WRITES
+
+AWKWARD = ["007", "7", "034545104X", "9007199254740993", "0704.0010", "NA", "cond-mat/0401304", "Žofie\u2028東京"]
+STEERED = {"boost": ["horror"], "mute": ["comedy"]}
+FILTERED = {"any_of": ["drama", "horror"], "none_of": ["ghosts"], "exclude": ["5"], "per_group": ("director", 1)}
+
+
+def assert_same(rows, table):
+    assert rows
+    assert_frame_equal(pl.DataFrame(rows, table.schema), table)
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "call"),
+    [
+        ("recommend", {"user": "42", "k": 7}, lambda rec: rec.recommend("42", 7)),
+        ("recommend", {"user": 42}, lambda rec: rec.recommend("42")),
+        ("recommend", {"user": "nobody"}, lambda rec: rec.recommend("nobody")),
+        ("recommend", {}, lambda rec: rec.recommend()),
+        ("recommend", {"users": [3, "1"], "reasons": True}, lambda rec: rec.recommend([3, 1], reasons=True)),
+        ("recommend", {"user": 1, "offset": 2, **STEERED}, lambda rec: rec.recommend(1, offset=2, **STEERED)),
+        ("recommend", {"user": 1, **FILTERED}, lambda rec: rec.recommend(1, **FILTERED)),
+        ("recommend", {"history": [2], "likes": ["drama"]}, lambda rec: rec.recommend(history=[2], likes=["drama"])),
+        ("recommend", {"history": {"2": 1, "3": 5}}, lambda rec: rec.recommend(history={2: 1, 3: 5})),
+        ("rerank", {"user": 1, "items": [9, "x", 4]}, lambda rec: rec.rerank(1, [9, "x", 4])),
+        ("predict", {"pairs": [{"user": 1, "item": 9}]}, lambda rec: rec.predict([(1, 9)])),
+        ("explain", {"user": 1, "item": 2, **STEERED}, lambda rec: rec.explain(1, 2, **STEERED)),
+        ("profile", {"user": 1, "k": 3}, lambda rec: rec.profile(1, 3)),
+        ("similar", {"item": 2, "none_of": ["ghosts"]}, lambda rec: rec.similar(2, none_of=["ghosts"])),
+        ("audience", {"features": ["horror"], "k": 4}, lambda rec: rec.audience(features=["horror"], k=4)),
+        ("features", {"k": 5}, lambda rec: rec.features(5)),
+        ("item_features", {"item": 2}, lambda rec: rec.item_features(2)),
+        ("search_users", {"text": "4"}, lambda rec: rec.search_users("4")),
+        ("search_items", {"text": "the"}, lambda rec: rec.search_items("the")),
+        ("search_features", {"text": "dr"}, lambda rec: rec.search_features("dr")),
+    ],
+)
+def test_a_reply_is_the_librarys_table(films, path, body, call):
+    client, rec = films
+    assert_same(client.call(path, **body), call(rec))
+
+
+@pytest.mark.parametrize("scores_per_turn", [300, 10**6])
+def test_lists_that_share_a_product_equal_those_asked_alone(films, monkeypatch, scores_per_turn):
+    rec = films[1]
+    rec = rec.update(events=[{"user": "sated", "item": item, "rating": 4} for item in rec.items])
+    monkeypatch.setattr(answers, "_SCORES_PER_TURN", scores_per_turn)
+    asked = [("5", 3), ("sated", 3), ("nobody", 3), ("5", 3), ("5", 8), *((str(user), 3) for user in range(6, 20))]
+
+    async def together():
+        desk = answers.Answers(SimpleNamespace(recommender=rec, size=len(rec.items)))
+        return await asyncio.gather(*(desk.to(Recommend(user=user, k=k)) for user, k in asked))
+
+    for (user, k), reply in zip(asked, asyncio.run(together()), strict=True):
+        alone = rec.recommend(user, k)
+        assert_frame_equal(pl.DataFrame(json.loads(reply), alone.schema), alone)
+
+
+def test_awkward_ids_stay_distinct(service):
+    service.call("/items", items=[{"item": text, "features": ["scifi"]} for text in AWKWARD])
+    service.call("/events", events=[{"user": text, "item": "s1"} for text in AWKWARD])
+    assert set(service.items(user="ann", k=50)) >= set(AWKWARD)
+    for text in [*AWKWARD, 9007199254740993]:
+        first = service.call("/recommend", user=text)[0]
+        assert (first["user"], first["source"]) == (str(text), "personal")
+    assert service.call("/recommend", user=9007199254740992)[0]["source"] == "popular"
+
+
+def test_ids_of_an_integer_frame_go_out_as_text(model, start):
+    events = pl.DataFrame({"user": [1, 2], "item": [2**53 + 1, 5]})
+    featrec.fit(featrec.Dataset(events), "popular").save(model)
+    assert start().items(user=2) == ["9007199254740993"]
+
+
+def test_openapi_describes_every_body_with_a_valid_example(films):
+    spec = films[0].get("/openapi.json").json()
+    for name, kind in (QUESTIONS | WRITES).items():
+        reference = spec["paths"][f"/{name}"]["post"]["requestBody"]["content"]["application/json"]["schema"]["$ref"]
+        schema = spec["components"]["schemas"][reference.rpartition("/")[2]]
+        assert schema["properties"].keys() == kind.model_fields.keys()
+        kind.model_validate_json(json.dumps(schema["examples"][0]))
+
+
+def test_metrics_count_requests_under_a_fixed_set_of_labels(service):
+    service.call("/recommend", user="ann")
+    service.post("/recommend", json={"k": 0})
+    for number in range(3):
+        service.get(f"/made-up/{number}")
+    text = service.get("/metrics").text
+    assert 'featrec_requests_total{path="/recommend",status="200"} 1.0' in text
+    assert 'featrec_requests_total{path="/recommend",status="422"} 1.0' in text
+    assert 'featrec_requests_total{path="other",status="404"} 3.0' in text
+    assert "featrec_users 4.0" in text
+    assert "made-up" not in text
