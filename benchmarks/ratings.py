@@ -5,6 +5,7 @@
 TASKS is a folder of rate-* tasks, each with train.csv, test.csv and maybe features.csv and tags.csv. PYTHON is an
 interpreter that has myfm and cmfrec; it runs this same file, and needs no featrec. Times are of fitting alone, from
 arrays, once compiled. myFM has one thread. cmfrec gets the best of a small grid, picked on the test set.
+Everyone is scored on the test pairs whose user and item occur in the other files.
 """
 
 import argparse

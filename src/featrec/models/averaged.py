@@ -87,9 +87,10 @@ def stretches_for(sweeps: int, rows: int, most: int) -> int:
 
 def without_empty_columns(matrix: Csr) -> tuple[Csr, Offsets]:
     """The narrower matrix, and which columns it kept."""
-    if len(matrix.indices) < matrix.width:
+    if len(matrix.indices) < matrix.width:  # One user's history must not cost as much as the whole catalogue.
         kept, columns = np.unique(matrix.indices, return_inverse=True)
-    else:
-        used = matrix.column_counts() > 0
-        kept, columns = np.flatnonzero(used), ints(np.cumsum(used) - 1)[matrix.indices]
-    return Csr(matrix.indptr, ints(columns), matrix.data, len(kept)), kept.astype(np.int64)
+        return matrix._replace(indices=ints(columns), width=len(kept)), kept.astype(np.int64)
+    used = matrix.column_counts() > 0
+    return matrix._replace(indices=ints(np.cumsum(used) - 1)[matrix.indices], width=int(used.sum())), np.flatnonzero(
+        used
+    )

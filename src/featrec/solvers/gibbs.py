@@ -77,7 +77,7 @@ class _Side:
         shared = other.vectors, other.weights, mean, scale, precisions, 1
         state = floats(self.weights * precision), self.prior.means, shocks, *self.evidence
         errors = np.concatenate(self.rows.apply(draw_rows, shared, state))
-        self.expected = self.vectors - shocks / np.sqrt(self.evidence.curvatures + precisions)
+        self.expected = floats(self.vectors - shocks / np.sqrt(self.evidence.curvatures + precisions))
         return errors
 
     def draw_prior(self, other: _Side, precision: float, noise: Noise, adapt: bool) -> None:

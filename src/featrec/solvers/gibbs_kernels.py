@@ -36,7 +36,7 @@ def _add_gram(left: Floats, right: Floats, size: int, gram: Floats) -> None:
 
 
 @inline
-def _add_row(scale: float, source: Floats, row: int, out: Floats) -> None:
+def _add_row(scale: float | np.float32, source: Floats, row: int, out: Floats) -> None:
     """out += scale * source[row]"""
     for lane in range(0, len(out), LANES):
         store(out, lane, fma(splat(scale), load(source, row * len(out) + lane), load(out, lane)))

@@ -75,7 +75,7 @@ def draw_lane(
     for t in range(len(coefficients)):
         old, curvature, slope = coefficients[t], np.float32(0), np.float32(0)
         for p in range(columns.indptr[t], columns.indptr[t + 1]):
-            j, x = np.uint32(columns.indices[p]), columns.data[p]
+            j, x = columns.indices[p], columns.data[p]
             inner = np.float32(1) if linear else sums[j] - x * old
             curvature += x * x * (inner * (inner * stats[j, 0] + stats[j, 1] + stats[j, 1]) + stats[j, 2])
             slope += x * (inner * stats[j, 3] + stats[j, 4])
@@ -83,7 +83,7 @@ def draw_lane(
         step = (slope + penalties[fields[t]] * (means[fields[t]] - old)) * variance + noise[t] * np.sqrt(variance)
         coefficients[t] += step
         for p in range(columns.indptr[t], columns.indptr[t + 1]):
-            j, x = np.uint32(columns.indices[p]), columns.data[p]
+            j, x = columns.indices[p], columns.data[p]
             along = x * step
             level = along if linear else along * (sums[j] - x * old)
             stats[j, 3] -= level * stats[j, 0] + along * stats[j, 1]
@@ -172,8 +172,8 @@ def sample_machine(
         nonlocal offset, precision
         left.draw(right, offset, precision, noise)
         residuals = right.draw(left, offset, precision, noise).astype(np.float64)
-        precision = random.chisquare(1 + count) / (1 + residuals @ residuals)
-        offset += random.normal(residuals.mean(), (count * precision) ** -0.5)
+        precision = random.chisquare(1 + count) / float(1 + residuals @ residuals)
+        offset += random.normal(float(residuals.mean()), (count * precision) ** -0.5)
         report(step + 1)
         return [*left.draws(), *right.draws(), floats([offset])]
 

@@ -30,14 +30,14 @@ class Evidence(NamedTuple):
 
 
 class Prior:
-    """The regression's state in a chain. `coefficients` is its last draw, and `expected` that draw without its noise."""
+    """The regression's state in a chain: `coefficients` is its last draw, and `expected` that draw's mean."""
 
     def __init__(self, design: Design, width: int) -> None:
         self._columns, self._fields = design.features.transpose(), design.fields
         self.means = zeros(design.features.height, width)
         self.coefficients, self.expected = zeros(len(design.fields), width), zeros(len(design.fields), width)
         self.variances = floats([_BIAS_VARIANCE] + [_FACTOR_VARIANCE] * (width - 1))
-        self.field_variances = np.tile(self.variances / 2, (design.fields.max() + 1, 1))
+        self.field_variances = floats(np.tile(self.variances / 2, (design.fields.max() + 1, 1)))
 
     def draw(self, evidence: Evidence, noise: Noise, pace: float, adapt: bool) -> Floats:
         """Redraw the coefficients, and return how far the vectors should move with their new means.
@@ -46,11 +46,12 @@ class Prior:
         its prior, so coefficients drawn given the vectors themselves would barely move from sweep to sweep.
         """
         trust = 1 / (1 + evidence.curvatures * self.variances)
-        weights = evidence.curvatures * trust
-        pulls = (evidence.vectors - self.means) * weights + evidence.slopes * trust
+        weights = floats(evidence.curvatures * trust)
+        pulls = floats((evidence.vectors - self.means) * weights + evidence.slopes * trust)
         row_signal = np.einsum("ik,ik->k", pulls, pulls) * self.variances**2
         signal, freedom = np.zeros_like(self.field_variances), np.zeros_like(self.field_variances)
-        given = self._columns, self._fields, 1 / self.field_variances, weights, noise.like(self.coefficients), pace
+        precisions = floats(1 / self.field_variances)
+        given = self._columns, self._fields, precisions, weights, noise.like(self.coefficients), pace
         moves = zeros(*pulls.shape)
         draw_coefficients(*given, pulls, moves, self.coefficients, self.expected, signal, freedom)
         self.means += moves

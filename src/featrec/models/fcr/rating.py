@@ -9,6 +9,7 @@ regression of what that model missed of the user's ratings on the items' feature
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Annotated
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from featrec.interactions import Histories, Interactions
 from featrec.models.averaged import AveragedHead, Population, stretches_for, without_empty_columns
 from featrec.models.base import Run
 from featrec.models.fcr.rating_aspects import Aspects, fit_aspects
-from featrec.models.settings import Count, Factors, Share
+from featrec.models.settings import Between, Count, Weight
 from featrec.models.weighting import inverse_frequency
 from featrec.ranking.form import Items, Users
 from featrec.ranking.products import sampled_dots
@@ -32,17 +33,18 @@ _LEAST_LENGTH = 0.5
 _WORK = 200e6
 _SWEEPS = 20, 300
 _STRETCHES = 4
-NOISE = 1
+_OWN = 0.03
+_FEW_RATINGS = 20
 
 
 @dataclass(frozen=True)
 class RatingSettings:
-    factors: Factors = 31
+    factors: Annotated[int, Between(1, 255)] = 31
     """With the bias, rounded up to a multiple of 16."""
     sweeps: Count | None = None
     """By default from 300 down to 20, as the data grow."""
-    own: Share = 0.03
-    """The variance of a user's own taste for a feature, relative to the noise."""
+    own: Weight | None = None
+    """The variance of a user's own taste for a feature, relative to the noise. By default 0.03; more on tiny data."""
     features: bool = True
     company: bool = True
     """Learn from who rated what, whatever the rating."""
@@ -132,10 +134,12 @@ def fit_rows(
         scale=posterior.scale,
         typical_user=posterior.users.mean(axis=0),
         typical_item=typical_item.reshape(plan.stretches, plan.width),
-        user_penalties=floats(NOISE * posterior.noise / (posterior.user_variances + posterior.users.var(axis=0))),
+        user_penalties=floats(posterior.noise / (posterior.user_variances + posterior.users.var(axis=0))),
         item_penalties=floats(posterior.noise / posterior.item_variances),
     )
     vectors, baselines = population.user_side(posterior.users)
+    # With hardly any ratings there is nothing to learn from other users, and a user's own must do the work.
+    own = round(_OWN + _FEW_RATINGS / (_FEW_RATINGS + int(by_user.counts.sum())), 2)
     return RatingHead(
         user_vectors=vectors,
         user_baselines=baselines,
@@ -144,7 +148,7 @@ def fit_rows(
         population=population,
         idf=idf,
         fields=fields,
-        own=settings.own,
+        own=own if settings.own is None else settings.own,
         sweeps=plan.sweeps,
     )
 

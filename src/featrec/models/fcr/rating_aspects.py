@@ -75,8 +75,8 @@ def _unweighted(values: Csr, ratings: Floats) -> Aspects:
     usable = np.flatnonzero((counts >= _LEAST_RATINGS) & (variances > 0) & (overall_variances > 0))
     chosen = np.sort(usable[np.argsort(-counts[usable], kind="stable")[:_MOST_ASPECTS]])
     slopes = mean(aspect * overall)[chosen] / overall_variances[chosen]
-    line = means[chosen] - slopes * overall_means[chosen], slopes, np.sqrt(variances[chosen])
-    return Aspects(ints(chosen), *map(floats, (*line, [], [])))
+    intercepts, deviations = means[chosen] - slopes * overall_means[chosen], np.sqrt(variances[chosen])
+    return Aspects(ints(chosen), floats(intercepts), floats(slopes), floats(deviations), floats([]), floats([]))
 
 
 def _left_out_residuals(data: Interactions) -> Floats:
