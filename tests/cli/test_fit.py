@@ -20,7 +20,7 @@ def test_fit_is_the_librarys(run, films):
 def test_the_reported_settings_can_be_pasted_back(run):
     report = run(f"fit {FILMS} -o chosen.featrec").err
     (line,) = (line for line in report.splitlines() if line.startswith("Model: fcr, with "))
-    assert run(f"fit {FILMS} --set {line.partition(' with ')[2]} -o pasted.featrec").status == 0
+    assert run(f"fit {FILMS} {line.partition(' with ')[2]} -o pasted.featrec").status == 0
     assert_frame_equal(featrec.load("pasted.featrec").recommend_all(), featrec.load("chosen.featrec").recommend_all())
 
 

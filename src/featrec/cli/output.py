@@ -73,4 +73,4 @@ def _cell(value: Any) -> str:
         return ""
     if isinstance(value, list):
         return ", ".join(map(_cell, value))
-    return f"{value:.4f}" if isinstance(value, float) else printable(str(value))
+    return f"{value:z.4f}" if isinstance(value, float) else printable(str(value))

@@ -21,8 +21,9 @@ def printable(text: str) -> str:
 
 
 def in_shell_terms(message: str) -> str:
-    """The library's advice, with its keywords spelled as options."""
+    """A line of the library's, with its keywords spelled as options."""
     message = re.sub(r"\bupdate\((\w+)=\.\.\.\)", r"`featrec update --\1`", message)
+    message = re.sub(r"^Model: \S+, with ", r"\g<0>--set ", message)
     return re.sub(r"\bthe option (\w+)", lambda found: "--" + found[1].replace("_", "-"), message)
 
 
