@@ -35,7 +35,9 @@ def say(*lines: str) -> None:
 @contextmanager
 def progress() -> Iterator[Progress]:
     """A bar that vanishes when the work is done; in a log, a line for each stage and one every few seconds."""
-    if not sys.stderr.isatty():
+    # The reader of a pipe, such as `head`, may print to the same terminal, and a bar would erase its lines.
+    piped = not (sys.stdout.isatty() or sys.stdout.seekable())
+    if piped or not sys.stderr.isatty():
         yield _Log()
         return
 
