@@ -20,6 +20,7 @@ import psutil
 from starlette.responses import Response
 
 import featrec
+from featrec.service import answers
 from featrec.service.app import create_app
 from featrec.service.live import going_live
 from featrec.service.server import bind, server_for
@@ -42,12 +43,14 @@ end
 """
 
 
-def serve_with_empty_endpoint(model, urls):
+def serve_with_empty_endpoint(model, remember, urls):
     """The real app, behind its real guard and metrics, with one more route that reads nothing and returns nothing."""
 
     async def empty():
         return Response()
 
+    if not remember:
+        answers.REMEMBERED_BYTES = 0
     with bind("127.0.0.1", 0) as listener, going_live(model) as live:
         app = create_app(live)
         app.post("/empty")(empty)
@@ -58,7 +61,7 @@ def serve_with_empty_endpoint(model, urls):
 
 
 @contextmanager
-def loader(rec, seconds):
+def loader(rec, seconds, remember=False):
     """Serves the model, and yields a function that loads a path with requests for each user in turn."""
     context = multiprocessing.get_context("spawn")
     with TemporaryDirectory() as name:
@@ -67,7 +70,7 @@ def loader(rec, seconds):
         script.write_text(SCRIPT)
         bodies.write_text("\n".join(json.dumps({"user": user, "k": 10}) for user in rec.users.shuffle(seed=0)))
         urls = context.Queue()
-        server = context.Process(target=serve_with_empty_endpoint, args=(model, urls))
+        server = context.Process(target=serve_with_empty_endpoint, args=(model, remember, urls))
         server.start()
         try:
             url, process = urls.get(timeout=600), psutil.Process(server.pid)
@@ -98,13 +101,15 @@ def throughput(folder, seconds, rounds):
     tags = folder / "user_taggedartists.dat"
     rec = featrec.fit(featrec.Dataset(tags, tags=tags))
     print(f"Last.fm: {rec}, {rec.model.ranking.items.vectors.shape[1]} factors")
-    with loader(rec, seconds) as load:
-        for clients in (1, 16, 64):
-            empty, lists = medians(load, clients, rounds)
-            print(
-                f"{clients:3} clients: /recommend {lists['rate']:,.0f} a second, empty {empty['rate']:,.0f}, "
-                f"ratio {lists['rate'] / empty['rate']:.2f} (server CPU {lists['cpu']:.0f} and {empty['cpu']:.0f} us each)"
-            )
+    for remember, title in ((True, "As shipped, with users asking again"), (False, "With every list computed")):
+        print(title)
+        with loader(rec, seconds, remember) as load:
+            for clients in (1, 16, 64):
+                empty, lists = medians(load, clients, rounds)
+                print(
+                    f"{clients:4} clients: /recommend {lists['rate']:,.0f} a second, empty {empty['rate']:,.0f}, "
+                    f"ratio {lists['rate'] / empty['rate']:.2f} (CPU {lists['cpu']:.0f} and {empty['cpu']:.0f} us each)"
+                )
 
 
 def synthetic(users, items, events, seed=0):
@@ -125,8 +130,9 @@ def latency(seconds, rounds):
     product = np.percentile(times, 99)
     with loader(rec, seconds) as load:
         empty, lists = medians(load, 1, rounds)
+    print("100,000 synthetic items, one client, every list computed")
     print(
-        f"100,000 synthetic items, one client, p99: /recommend {lists['p99']:.2f} ms, NumPy's product {product:.2f} ms, "
+        f"  p99: /recommend {lists['p99']:.2f} ms, bare product {product:.2f} ms, "
         f"empty {empty['p99']:.2f} ms, ratio {lists['p99'] / (product + empty['p99']):.2f}"
     )
 

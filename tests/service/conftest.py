@@ -80,7 +80,7 @@ def films(tmp_path_factory):
     from featrec import example
 
     folder = tmp_path_factory.mktemp("films")
-    rec = featrec.fit(featrec.Dataset(*example.write(folder)), "content")
+    rec = featrec.fit(featrec.Dataset(*example.write(folder)), factors=16, epochs=3, tune=False)
     rec = rec.update(features=[{"item": "markup", "title": "<img src=x onerror=alert(1)>", "genres": "<b>bold</b>"}])
     rec.save(folder / "films.featrec")
     with running(folder / "films.featrec") as client:

@@ -59,12 +59,21 @@ def test_lists_that_share_a_product_equal_those_asked_alone(films, monkeypatch, 
     asked = [("5", 3), ("sated", 3), ("nobody", 3), ("5", 3), ("5", 8), *((str(user), 3) for user in range(6, 20))]
 
     async def together():
-        desk = answers.Answers(SimpleNamespace(recommender=rec, size=len(rec.items)))
+        desk = answers.Answers(SimpleNamespace(recommender=rec, size=len(rec.items), version=0))
         return await asyncio.gather(*(desk.to(Recommend(user=user, k=k)) for user, k in asked))
 
     for (user, k), reply in zip(asked, asyncio.run(together()), strict=True):
         alone = rec.recommend(user, k)
         assert_frame_equal(pl.DataFrame(json.loads(reply), alone.schema), alone)
+
+
+def test_a_remembered_list_is_forgotten_at_the_next_write_or_swap(service, model, shop_data):
+    assert service.items(user="ann") == service.items(user="ann") == ["s3", "r1", "r2", "r3"]
+    service.call("/hide", items=["r1"])
+    assert service.items(user="ann") == ["s3", "r2", "r3"]
+    featrec.fit(shop_data, "popular").save(model)
+    service.call("/reload")
+    assert service.items(user="ann") == ["r2", "r3", "s3"]
 
 
 def test_awkward_ids_stay_distinct(service):

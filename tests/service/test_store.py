@@ -26,8 +26,8 @@ def test_writes_show_in_the_next_reply_and_after_a_restart(start):
     service.call("/retract", pairs=[{"user": "eve", "item": "New"}])
     service.call("/hide", items=["r2", "r3"])
     service.call("/unhide", items=["r3"])
-    for client in (lambda: service, start):
-        service = client()
+    for restarted in (False, True):
+        service = start() if restarted else service
         assert service.call("/recommend", user="ann")[0]["title"] == "New"
         assert service.items(user="eve") == ["r3", "s3", "n1", "s1", "s2"]
         assert service.items("/hidden") == ["r2"]

@@ -97,8 +97,8 @@ def test_erasing_retracting_and_hiding_outlast_a_refit_while_later_events_count(
     service.call("/reload")
     service.live.tend().result()
     assert featrec.load(model).users.to_list() == ["ann", "bob"]
-    for client in (lambda: service, start):
-        service = client()
+    for restarted in (False, True):
+        service = start() if restarted else service
         assert {row["user"] for row in service.call("/search_users")} == {"ann", "bob", "cy"}
         assert set(service.items(user="cy")) == {"r1", "s1", "s2", "s3"}
         assert set(service.items(user="bob")) == {"r2", "s1", "s3"}

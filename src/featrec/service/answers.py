@@ -13,6 +13,7 @@ from featrec.recommender import Recommender
 from featrec.service.live import Live
 from featrec.service.questions import Question, Recommend
 
+REMEMBERED_BYTES = 16 << 20
 _PLAIN = {"user", "k"}
 _PLAIN_K = 100
 _SCORES_PER_TURN = 2_000_000
@@ -22,25 +23,37 @@ Waiting = dict[str, list[asyncio.Future[bytes]]]
 
 
 class Answers:
-    """Plain lists that are asked for in the same turn of the loop share one matrix product. None is kept waiting."""
+    """Plain lists that are asked for together share one matrix product.
+
+    They are then remembered until the next write or swap, since a returning user would get the same list.
+    """
 
     def __init__(self, live: Live) -> None:
         self._live = live
         self._waiting: dict[int, Waiting] = {}
+        self._remembered: dict[tuple[str, int], bytes] = {}
+        self._remembered_bytes, self._version = 0, live.version
 
     async def to(self, question: Question) -> bytes:
         """The answer's rows, as JSON."""
         match question:
             case Recommend(user=str(user), k=k) if k <= _PLAIN_K and question.model_fields_set <= _PLAIN:
                 if self._live.size <= _SCORES_PER_TURN:
-                    return await self._join(user, k)
+                    return self._recall(user, k) or await self._join(user, k)
         rec = self._live.recommender
         return await asyncio.to_thread(lambda: _with_text_ids(question.ask(rec)).write_json().encode())
+
+    def _recall(self, user: str, k: int) -> bytes | None:
+        if self._version != self._live.version or self._remembered_bytes > REMEMBERED_BYTES:
+            self._remembered.clear()
+            self._remembered_bytes, self._version = 0, self._live.version
+        return self._remembered.get((user, k))
 
     def _join(self, user: str, k: int) -> asyncio.Future[bytes]:
         loop = asyncio.get_running_loop()
         if not self._waiting:
-            loop.call_soon(self._answer_some)
+            # Two turns more, which cost an idle loop microseconds, let the requests just behind this one catch up.
+            loop.call_soon(loop.call_soon, loop.call_soon, self._answer_some)
         reply: asyncio.Future[bytes] = loop.create_future()
         self._waiting.setdefault(k, {}).setdefault(user, []).append(reply)
         return reply
@@ -63,6 +76,8 @@ class Answers:
         else:
             for user, reply in pending:
                 reply.set_result(lists.get(user, b"[]"))
+            self._remembered.update(((user, k), rows) for user, rows in lists.items())
+            self._remembered_bytes += sum(len(user) + len(rows) + 200 for user, rows in lists.items())
 
 
 def _lists(rec: Recommender, users: list[str], k: int) -> dict[str, bytes]:

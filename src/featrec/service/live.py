@@ -34,6 +34,8 @@ class Live:
     size: int
     """How many items it had when it was loaded."""
     loaded: float
+    version: int
+    """Grows just after `recommender` is replaced, and before the change is acknowledged."""
 
     def __init__(self, path: Path, store: Store) -> None:
         self.problems: dict[str, str] = {}
@@ -41,7 +43,7 @@ class Live:
         self._writer, self._keeper = ThreadPoolExecutor(1, "featrec-writer"), ThreadPoolExecutor(1, "featrec-keeper")
         self._erasing = threading.Event()
         self._counted: tuple[int, Row] = (-1, {})
-        self._changes = 0
+        self.version = 0
         self._swap()
 
     def close(self) -> None:
@@ -49,9 +51,9 @@ class Live:
         self._writer.shutdown()
 
     def health(self) -> Row:
-        changes, rec, problems = self._changes, self.recommender, list(self.problems.values())
-        if self._counted[0] != changes:
-            self._counted = changes, {"users": len(rec.users), "items": len(rec.items), "hidden": len(rec.hidden)}
+        version, rec, problems = self.version, self.recommender, list(self.problems.values())
+        if self._counted[0] != version:
+            self._counted = version, {"users": len(rec.users), "items": len(rec.items), "hidden": len(rec.hidden)}
         return {
             "status": "degraded" if problems else "ok",
             "model": rec.model.name,
@@ -93,7 +95,7 @@ class Live:
 
     def _publish(self, recommender: Recommender) -> None:
         self.recommender = recommender
-        self._changes += 1
+        self.version += 1
 
     def _swap(self) -> None:
         self._seen = _identity(self._path)
