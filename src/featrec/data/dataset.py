@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import warnings
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import date
 from functools import cached_property
@@ -120,7 +121,8 @@ class Dataset:
     def _index_events(self, inputs: Inputs) -> tuple[Histories, pl.Series]:
         """The histories, before any decay and with no tags, and the items that they have."""
         frame, restated = inputs.events.frame, inputs.events.restated
-        (users, user_codes), (event_items, item_codes) = encode(frame["user"]), encode(frame["item"])
+        with ThreadPoolExecutor(2) as pool:
+            (users, user_codes), (event_items, item_codes) = pool.map(encode, (frame["user"], frame["item"]))
         self.users = Ids(users, inputs.user_type)
         self.items = Ids(event_items, inputs.item_type)
         if inputs.listed:

@@ -55,7 +55,7 @@ def read_events(roles: Roles, options: Options) -> EventRows:
     for aspect in aspects or ():
         rated = frame.with_columns(rating=_ratings(table, aspect, options), tag=pl.lit(headers.field_name(aspect)))
         tags.append(_as_tags(rated.drop_nulls("rating")))
-    mark = "" if options.not_rated is None else f" with {options.not_rated} for not rated"
+    mark = f" with {options.not_rated} for not rated" if options.not_rated else ""
     roles.claim("aspects", aspects or [], f"aspect rating{mark}")
     roles.found.setdefault("aspects", [])
     if ratings is None and weights is None:
@@ -132,7 +132,7 @@ def _as_tags(rows: pl.DataFrame) -> pl.DataFrame:
 def _ratings(table: Table, column: str, options: Options) -> pl.Series:
     """Null where a cell is blank or holds the mark for "not rated"."""
 
-    if options.not_rated is None:
+    if not options.not_rated:
         return read_numbers(table, column).cast(pl.Float32)
     cells = table.frame[column]
     if cells.dtype == pl.String:

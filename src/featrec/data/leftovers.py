@@ -46,8 +46,10 @@ def find_aspects(roles: Roles, ratings: pl.Series) -> list[str]:
 
 def find_not_rated(roles: Roles, aspects: list[str], ratings: pl.Series) -> str | None:
     """A 0 or -1 among the aspects, where no overall rating is as low, is off the scale: it marks a missing rating."""
-    if not aspects or not ratings.count() or (ratings <= 0).any():
+    if not aspects or not ratings.count():
         return None
+    if (ratings <= 0).any():
+        return ""
     columns = (survey_numbers(roles.table, aspect) for aspect in aspects)
     marks = {mark for numbers in columns for mark in numbers.filter(numbers <= 0).unique()}
     return f"{marks.pop():g}" if len(marks) == 1 else None

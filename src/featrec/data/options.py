@@ -22,6 +22,7 @@ class Options:
     half_life: float | None = None
     """In days."""
     not_rated: str | None = None
+    """None while it is open, and "" once it is clear that there is no such mark."""
     day_first: bool | None = None
     names: dict[str, dict[str, str]] = field(default_factory=dict)
     """For a column, by its plain name: what each id in it is called."""

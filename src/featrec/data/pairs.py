@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +23,8 @@ class Rows(NamedTuple):
     """Of a pair's marked rows, only the latest adds its weight."""
 
     def take(self, rows: Indices) -> Rows:
-        return Rows._make(None if column is None else column[rows] for column in self)
+        with ThreadPoolExecutor(2) as pool:  # Random access waits on memory, and NumPy lets go of the GIL.
+            return Rows._make(pool.map(lambda column: None if column is None else column[rows], self))
 
 
 class Pairs(NamedTuple):
