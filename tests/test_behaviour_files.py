@@ -146,7 +146,7 @@ def answers(rec):
 
 expected = answers(featrec.load("m.featrec"))
 if not (child := os.fork()):
-    faulthandler.dump_traceback_later(120, exit=True)
+    faulthandler.dump_traceback_later(60, exit=True)
     assert len(featrec.fit(data, threads=2, tune=False).recommend("u1")) == 10
     os._exit(answers(rec) != expected or answers(featrec.load("m.featrec")) != expected)
 print(os.waitpid(child, 0)[1])

@@ -93,6 +93,16 @@ def test_a_feature_is_named_in_full_or_by_its_value_in_any_case(films):
     assert films.recommend(any_of="war")["item"].sort().to_list() == ["5", "7"]
 
 
+def test_a_bare_value_covers_the_tag_of_that_name_too(films):
+    rec = films.update(tags=pl.DataFrame({"user": "bob", "item": ["3", "5"], "tag": "war"}))
+    for name, items in {"War": "357", "genre=war": "57", "tag=war": "35"}.items():
+        assert set(rec.recommend(all_of=name)["item"]) == set(items)
+        assert set(rec.recommend(none_of=name)["item"]) == set(TITLES) - set(items)
+        assert set(rec.recommend(mute=name)["item"][-len(items) :]) == set(items)
+    score = rec.rerank(None, ["5"], boost="war")["score"].item()
+    assert rec.explain(None, "5", boost="war")["contribution"].sum() == pytest.approx(score)
+
+
 def test_search_puts_whole_matches_first(films):
     assert films.search_users("ANN").rows() == [("ann", 2), ("anna", 1), ("joanna", 1)]
     assert films.search_items("heat")["item"].to_list() == ["3", "4"]

@@ -65,7 +65,8 @@ class Evidence:
         items = items if ratings is None else items[~(ratings < self._state.neutral_rating)]
         vectors, target = scorer.catalogue.take(items).vectors, scorer.catalogue.take(np.array([item])).vectors[0]
         closeness = vectors @ target / np.maximum(np.linalg.norm(vectors, axis=1), 1e-30)
-        return self.naming(items[closeness > 0], closeness[closeness > 0]) if len(target) > 2 else ""
+        nearest = np.argsort(-closeness, kind="stable")[: min(_NAMED, int((closeness > 0).sum()))]
+        return self.naming(items[nearest], closeness[nearest]) if len(target) > 2 else ""
 
     def naming(self, items: Indices, strengths: Floats) -> str:
         shown = np.isin(items, self._history.events.indices) if len(items) else slice(None)

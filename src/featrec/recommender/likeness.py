@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -15,9 +15,9 @@ from featrec.recommender.scoring import Cohort, cohorts
 from featrec.recommender.state import State
 from featrec.recommender.tables import item_table, table
 from featrec.solvers.workers import Workers, spans
-from featrec.sparse import Csr, Floats, Ints, floats, ints, offsets
+from featrec.sparse import Csr, Floats, Ints, Mask, floats, ints, offsets
 
-_REFERENCE_ITEMS = 128
+_SAMPLE = 128
 _TASK_USERS = 2048
 
 
@@ -35,9 +35,10 @@ class Subject:
         return cls(row, state.features.take(rows), state.ranking.catalogue.take(rows))
 
     @classmethod
-    def described(cls, state: State, features: Ints) -> Subject:
-        if not len(features):
+    def described(cls, state: State, named: list[Ints]) -> Subject:
+        if not named:
             raise InputError("name an item, or describe one with features")
+        features = np.unique(np.concatenate(named))
         raw = Csr(offsets([len(features)]), features, np.ones(len(features), np.float32), len(state.vocabulary))
         return cls(-1, raw, state.ranking.head.fold_items(state.fitted_columns(raw)))
 
@@ -47,44 +48,48 @@ class _Space:
     """Items placed so that their additive score for one another is their likeness."""
 
     idf: Floats
+    tastes: Mask
+    """The dimensions in which users differ. The others hold biases, which do not make items alike."""
     typical_length: float
-    fitted: Items | None = None
 
     def place(self, features: Csr, vectors: Floats) -> Items:
-        """likeness = the mean of the cosines of the TF-IDF features and of the vectors.
-
-        A short vector was learned from little, so it is not stretched all the way to unit length.
-        """
+        """A short vector was learned from little, so it is not stretched all the way to unit length."""
         idf = np.pad(self.idf, (0, max(features.width - len(self.idf), 0)), constant_values=self.idf.max(initial=1))
+        vectors = vectors * self.tastes
         lengths = np.hypot(np.linalg.norm(vectors, axis=1), self.typical_length) + 1e-30
-        # One or two dimensions hold biases, in which all items are alike.
-        directions = vectors / lengths[:, None] if vectors.shape[1] > 2 else np.zeros_like(vectors)
         ones = np.ones(features.height, np.float32)
-        return Items(weigh(features, idf), floats(directions), ones, ones)
+        return Items(weigh(features, idf), floats(vectors / lengths[:, None]), ones, ones)
 
 
-def _space(state: State) -> _Space:
+def _fitted_space(state: State) -> tuple[_Space, Items]:
     if "likeness" not in state.caches:
-        vectors, features = state.ranking.catalogue.fitted.vectors, state.features.base.span(0, len(state.warm))
-        space = _Space(state.rarity, float(np.median(np.linalg.norm(vectors[state.warm], axis=1))) / 2)
-        state.caches["likeness"] = replace(space, fitted=space.place(features, vectors))
-    found: _Space = state.caches["likeness"]
+        head = state.ranking.head
+        tastes = (head.user_vectors[:_SAMPLE] != head.user_vectors[:1]).any(axis=0)
+        lengths = np.linalg.norm(head.items.vectors[state.warm] * tastes, axis=1)
+        space = _Space(state.rarity, tastes, float(np.median(lengths)) / 2)
+        state.caches["likeness"] = space, space.place(state.features.base.span(0, len(state.warm)), head.items.vectors)
+    found: tuple[_Space, Items] = state.caches["likeness"]
     return found
 
 
 def similar(state: State, subject: Subject, k: int, allowed: Floats | None) -> pl.DataFrame:
-    space, scored = _space(state), state.ranking.catalogue
-    assert space.fitted is not None
-    catalogue = Catalogue(scored.feature_vectors, space.fitted)
+    """likeness = the mean of what the subject has of three signs: the cosine of TF-IDF features, the cosine of
+    vectors, and its link to the item as a share of its strongest."""
+    (space, fitted), scored = _fitted_space(state), state.ranking.catalogue
+    catalogue = Catalogue(scored.feature_vectors, fitted, scored.neighbours)
     if scored.patch is not None and scored.patch_rows is not None:
         changed = space.place(state.features.take(scored.patch_rows), scored.patch.vectors)
         catalogue = catalogue.patched(scored.patch_rows, changed)
 
-    query = space.place(subject.features, subject.item.vectors)
-    asker = Users(floats(query.vectors / 2), floats([0]), own=query.features.with_data(query.features.data / 2))
-    itself = ints([subject.row] if subject.row >= 0 else [])
-    excluded = Csr(offsets([len(itself)]), itself, floats(itself), len(catalogue))
-    items, scores = best_items(state, catalogue, asker, k, excluded, allowed)
+    query, rows = space.place(subject.features, subject.item.vectors), ints([subject.row] if subject.row >= 0 else [])
+    itself = Csr(offsets([len(rows)]), rows, np.ones(len(rows), np.float32), len(catalogue))
+    strongest = 0.0
+    if scored.neighbours is not None:
+        strongest = float(scored.neighbours.take(rows[rows < scored.neighbours.height]).data.max(initial=0))
+    share = 1 / max(bool(query.vectors.any()) + bool(len(query.features.data)) + (strongest > 0), 1)
+    links = itself.scale_rows([share / strongest]) if strongest > 0 else None
+    asker = Users(floats(query.vectors * share), floats([0]), query.features.scale_rows([share]), links)
+    items, scores = best_items(state, catalogue, asker, k, itself, allowed)
     alike = (items >= 0) & (scores > 0)
     return item_table(state, items[alike], [], _ranked(scores[alike]))
 
@@ -99,7 +104,7 @@ def audience(state: State, subject: Subject, k: int, threads: int | None) -> pl.
     if target < 0:
         target = len(catalogue)
         catalogue = catalogue.patched(np.array([target]), subject.item)
-    sample = np.unique(np.linspace(0, len(catalogue.fitted) - 1, _REFERENCE_ITEMS).astype(np.int64))
+    sample = np.unique(np.linspace(0, len(catalogue.fitted) - 1, _SAMPLE).astype(np.int64))
     reference = Catalogue(catalogue.feature_vectors, catalogue.fitted.take(sample))
     scores = np.full(len(state.users), -np.inf, np.float32)
 

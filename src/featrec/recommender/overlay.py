@@ -65,7 +65,7 @@ class Texts:
     def take(self, rows: Indices) -> pl.Series:
         if len(rows) <= _FEW:
             return pl.Series([*map(self.get, rows.tolist())], dtype=pl.String)
-        taken, inside = self.base.clear(len(rows)), rows < len(self.base)
+        taken, inside = pl.Series([None], dtype=pl.String).new_from_index(0, len(rows)), rows < len(self.base)
         if inside.all():
             taken = self.base[rows.astype(np.uint32)]
         elif inside.any():

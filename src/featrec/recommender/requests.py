@@ -100,8 +100,8 @@ def read_wishes(state: State, wishes: Wishes) -> tuple[Visit | None, Steering | 
     else:
         items = find_items(state, as_list(history))
         ratings = np.full(len(items), state.top_rating, np.float32)
-    visit = Visit(items, ratings, likes) if len(items) or len(likes) else None
-    return visit, Steering(boost, likes, mute) if len(boost) or len(likes) or len(mute) else None
+    visit = Visit(items, ratings, likes) if len(items) or likes else None
+    return visit, Steering(boost, likes, mute) if boost or likes or mute else None
 
 
 def _read_ratings(state: State, values: list[Any]) -> Floats:
@@ -117,12 +117,12 @@ def _read_ratings(state: State, values: list[Any]) -> Floats:
 def read_filters(state: State, filters: Filters) -> Floats | None:
     any_of, all_of, none_of = (find_features(state, filters.get(name)) for name in ("any_of", "all_of", "none_of"))
     candidates, exclude = filters.get("candidates"), filters.get("exclude")
-    if candidates is None and exclude is None and not len(any_of) + len(all_of) + len(none_of):
+    if candidates is None and exclude is None and not (any_of or all_of or none_of):
         return state.visible
 
-    required = [state.features.rows_with(np.array([feature])) for feature in all_of]
-    if len(any_of):
-        required.append(state.features.rows_with(any_of))
+    required = [state.features.rows_with(features) for features in all_of]
+    if any_of:
+        required.append(state.features.rows_with(np.concatenate(any_of)))
     if candidates is not None:
         names, rows = find_listed_items(state, candidates)
         if len(rows) and rows.max() < 0:
@@ -133,16 +133,17 @@ def read_filters(state: State, filters: Filters) -> Floats | None:
         met[rows] += 1
     allowed = np.where(met == len(required), np.float32(0), np.float32(-np.inf))
     allowed[state.hidden_rows] = -np.inf
-    if len(none_of):
-        allowed[state.features.rows_with(none_of)] = -np.inf
+    if none_of:
+        allowed[state.features.rows_with(np.concatenate(none_of))] = -np.inf
     if exclude is not None:
         rows = find_listed_items(state, exclude)[1]
         allowed[rows[rows >= 0]] = -np.inf
     return allowed
 
 
-def find_features(state: State, names: Any) -> Ints:
-    return ints(sorted({state.vocabulary.find_one(name) for name in as_list(names)}))
+def find_features(state: State, names: Any) -> list[Ints]:
+    """For each distinct name, the features that it stands for."""
+    return [ints(rows) for rows in sorted({tuple(state.vocabulary.find(name).tolist()) for name in as_list(names)})]
 
 
 def _read_cap(state: State, cap: Any) -> tuple[int, int] | None:

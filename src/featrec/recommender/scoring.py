@@ -39,7 +39,7 @@ class Visit:
 
     items: Ints
     ratings: Floats
-    likes: Ints
+    likes: list[Ints]
 
 
 def cohorts(state: State, scorer: Scorer, rows: Indices, fall_back: bool = True) -> list[Cohort]:
@@ -82,12 +82,13 @@ def one_user(state: State, scorer: Scorer, row: int, visit: Visit | None, fall_b
     return Cohort(_FIRST, histories, users)
 
 
-def _with_likes(state: State, scorer: Scorer, history: Histories, likes: Ints) -> tuple[Histories, Catalogue]:
-    """Each liked feature joins the history as an item that has only that feature, in a catalogue made for this call."""
-    if not len(likes := likes[likes < state.n_fitted_features]):
+def _with_likes(state: State, scorer: Scorer, history: Histories, likes: list[Ints]) -> tuple[Histories, Catalogue]:
+    """Each like joins the history as an item with only that feature, in a catalogue made for this call."""
+    if not (likes := [np.sort(known) for like in likes if len(known := like[like < state.n_fitted_features])]):
         return history, scorer.catalogue
-    stand_ins = ints(len(scorer.catalogue) + np.arange(len(likes)))
-    features = Csr(np.arange(len(likes) + 1), likes, np.ones(len(likes), np.float32), state.n_fitted_features)
+    stand_ins, columns = ints(len(scorer.catalogue) + np.arange(len(likes))), np.concatenate(likes)
+    indptr = offsets([len(like) for like in likes])
+    features = Csr(indptr, columns, np.ones(len(columns), np.float32), state.n_fitted_features)
     history = _visited(history, stand_ins, np.full(len(likes), state.top_rating, np.float32))
     return history, scorer.catalogue.patched(stand_ins, scorer.head.fold_items(features))
 

@@ -11,7 +11,8 @@ from featrec.recommender.scoring import Cohort
 from featrec.recommender.state import State
 from featrec.sparse import Floats, Ints
 
-_MARGIN = 0.2
+_MARGINS = {"boost": 0.2, "like": 0.02}
+_WHOLE = 1.2
 
 
 class Lift(NamedTuple):
@@ -23,14 +24,17 @@ class Lift(NamedTuple):
 
 @dataclass(frozen=True)
 class Steering:
-    boost: Ints
-    likes: Ints
-    mute: Ints
+    """Each entry holds the features that one name stands for."""
+
+    boost: list[Ints]
+    likes: list[Ints]
+    mute: list[Ints]
 
     def lifts(self, state: State, user: Cohort) -> list[Lift]:
         """With R the range of the user's scores:
 
-        - a boost or a like brings the feature's best unseen item level with the best of all, and 0.2 R beyond;
+        - a boost brings the feature's best unseen item level with the best of all, and 0.2 R beyond;
+        - a like, which has already shaped the user's taste, goes only 0.02 R beyond;
         - when likes are all that is known of someone, each adds 1.2 R, so that the items with most of them lead;
         - a mute takes away 1.2 R and every other lift, so that its items come last.
 
@@ -41,17 +45,19 @@ class Steering:
             scores += state.popular_scores
         spread = float(np.ptp(scores)) or max(abs(float(scores[0])), 1.0)
         scores[user.histories.events.indices] = scores[state.hidden_rows] = scores.min()
-        whole = (1 + _MARGIN) * spread
+        whole = _WHOLE * spread
 
-        def raised(kind: Literal["boost", "like"], feature: int) -> Lift:
-            items = state.features.rows_with(np.array([feature]))
+        def raised(kind: Literal["boost", "like"], features: Ints) -> Lift:
+            items = state.features.rows_with(features)
             gap = float(scores.max() - scores[items].max(initial=scores.min()))
             only_clue = kind == "like" and not len(user.histories.events.indices)
-            return Lift(kind, feature, items, np.float32(whole if only_clue else gap + _MARGIN * spread))
+            return Lift(
+                kind, int(features[0]), items, np.float32(whole if only_clue else gap + _MARGINS[kind] * spread)
+            )
 
-        lifts = [raised("boost", t) for t in self.boost.tolist()] + [raised("like", t) for t in self.likes.tolist()]
+        lifts = [raised("boost", t) for t in self.boost] + [raised("like", t) for t in self.likes]
         drop = np.float32(-whole - sum(lift.amount for lift in lifts))
-        return lifts + [Lift("mute", t, state.features.rows_with(np.array([t])), drop) for t in self.mute.tolist()]
+        return lifts + [Lift("mute", int(t[0]), state.features.rows_with(t), drop) for t in self.mute]
 
 
 def lifted(offsets: Floats | None, lifts: list[Lift], n_items: int) -> Floats:

@@ -53,16 +53,25 @@ class Vocabulary:
         row = self.moved.get(key)
         return self.stored.by_key.get(key, -1) if row is None else row
 
-    def find_one(self, name: Any) -> int:
-        """By full name, or by the value alone if only one field has it, in any case."""
-        if (row := self.find_key(feature_key(str(name)))) >= 0:
-            return row
-        rows = [row for field in self.field_names if (row := self.find_key(feature_key(f"{field}={name}"))) >= 0]
-        if len(rows) == 1:
-            return rows[0]
-        if rows:
-            raise InputError(f"feature {name!r} is ambiguous; write {' or '.join(self.names.take(np.array(rows)))}")
-        raise InputError(f"there is no feature {name!r}{close_matches(self.names, self.size, str(name), ints([]))}")
+    def find(self, name: Any) -> Ints:
+        """The features that a name stands for, in any case: one by its full name, or those with this bare value.
+
+        So "horror" is both `genres=Horror` and the tag `horror`, lest a filter let half of them through, and
+        "tag=horror" is the tag alone. A value that two fields have is ambiguous.
+        """
+        text = str(name)
+        in_fields = [row for field in self.field_names if (row := self.find_key(feature_key(f"{field}={text}"))) >= 0]
+        exact = self.find_key(feature_key(text))
+        if len(in_fields) > 1:
+            choices = self.names.take(np.array(in_fields)).to_list()
+            choices += [f"{self.field_names[self.fields[exact]]}={text}"] if exact >= 0 else []
+            raise InputError(f"feature {text!r} is ambiguous; write {' or '.join(choices)}")
+        if rows := in_fields + ([exact] if exact >= 0 else []):
+            return ints(rows)
+        field, _, value = feature_key(text).partition("=")
+        if (bare := self.find_key(value)) >= 0 and feature_key(self.field_names[self.fields[bare]]) == field:
+            return ints([bare])
+        raise InputError(f"there is no feature {text!r}{close_matches(self.names, self.size, text, ints([]))}")
 
     def find_field(self, name: Any) -> int:
         keys = [feature_key(field) for field in self.field_names]
