@@ -55,6 +55,8 @@ class Items:
     """shared_j * sum over t of x_jt * f_t + e_j"""
     shared: Floats
     direct: Floats
+    traits: Floats | None = None
+    """items x anything: what else a model keeps about each item. No score reads it."""
 
     @classmethod
     def build(
@@ -72,13 +74,16 @@ class Items:
     @classmethod
     def stack(cls, blocks: Sequence[Items]) -> Items:
         columns = zip(*((block.vectors, block.shared, block.direct) for block in blocks), strict=True)
-        return cls(Csr.stack([block.features for block in blocks]), *map(np.concatenate, columns))
+        traits = [block.traits for block in blocks if block.traits is not None]
+        features = Csr.stack([block.features for block in blocks])
+        return cls(features, *map(np.concatenate, columns), *([np.concatenate(traits)] if traits else []))
 
     def __len__(self) -> int:
         return len(self.vectors)
 
     def take(self, rows: Indices) -> Items:
-        return Items(self.features.take(rows), self.vectors[rows], self.shared[rows], self.direct[rows])
+        traits = None if self.traits is None else self.traits[rows]
+        return Items(self.features.take(rows), self.vectors[rows], self.shared[rows], self.direct[rows], traits)
 
     def itself(self, feature_vectors: Floats) -> Floats:
         """e_j, which is exactly zero for an item built without it."""

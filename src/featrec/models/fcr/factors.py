@@ -1,0 +1,104 @@
+"""The dense part of the ranking score: user, item and feature vectors from implicit least squares."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from featrec.models.base import Run
+from featrec.models.fcr.material import Material
+from featrec.models.fcr.settings import RankingSettings
+from featrec.solvers.implicit import Side
+from featrec.sparse import Floats, Offsets, floats
+
+_USER_TRUST_POWER = -0.4
+_PENALTY_POWER = 0.25
+_NEW_ITEM_RIDGE = 0.1
+_ENOUGH_EVENTS = 20_000
+
+
+@dataclass(frozen=True)
+class Weighing:
+    """How the events and the penalty of a user or an item depend on its number of events."""
+
+    trust_scale: float
+    trust_power: float
+    penalty: float
+    mean_count: float
+
+    @classmethod
+    def measure(cls, counts: Offsets, mean_trust: float, power: float, penalty: float) -> Weighing:
+        active = counts[counts > 0].astype(np.float64)
+        return cls(float(mean_trust / np.average(active**power, weights=active)), power, penalty, float(active.mean()))
+
+    def trust(self, counts: Floats | Offsets) -> Floats:
+        return floats(self.trust_scale * np.maximum(counts, 1) ** self.trust_power)
+
+    def penalties(self, counts: Floats | Offsets) -> Floats:
+        return floats(self.penalty * ((counts + 1) / (self.mean_count + 1)) ** _PENALTY_POWER)
+
+
+@dataclass(frozen=True)
+class Factors:
+    users: Floats
+    items: Floats
+    """For an item with no event, what its features predict."""
+    features: Floats
+    explained: Floats
+    """The share of X F that each item's vector owes to its features."""
+    item_gram: Floats
+    user_gram: Floats
+    user_weighing: Weighing
+    item_weighing: Weighing
+
+
+def _penalty(material: Material, settings: RankingSettings, feature_weight: float) -> float:
+    """The largest singular value of sparse noise grows as sqrt(events per user) + sqrt(events per item)."""
+    events = int(material.by_user.counts.sum())
+    noise = sum((events / np.count_nonzero(side.counts)) ** 0.5 for side in (material.by_user, material.by_item))
+    # A handful of events has no signal above that level, and should be taken at its word.
+    small = min(1, events / _ENOUGH_EVENTS) ** 0.3
+    return float(settings.penalty * noise * small * (settings.confidence / 10) ** 0.6 * (1 + 2 * feature_weight) ** 0.5)
+
+
+def factorize(material: Material, settings: RankingSettings, run: Run, stage: str = "ranking") -> Factors:
+    by_user, by_item, workers, size = material.by_user, material.by_item, run.workers, settings.factors
+    prior = material.prior if len(material.prior.features.data) else None
+    weight = settings.feature_weight if prior else 0
+    penalty = _penalty(material, settings, weight)
+    user_weighing = Weighing.measure(by_user.counts, settings.confidence, _USER_TRUST_POWER, penalty)
+    item_weighing = Weighing.measure(by_item.counts, 1, -settings.rarity, penalty)
+
+    users = Side(by_user, size, user_weighing.trust(by_user.counts), user_weighing.penalties(by_user.counts))
+    item_terms = by_item, size, item_weighing.trust(by_item.counts), item_weighing.penalties(by_item.counts)
+    items = Side(*item_terms, prior, penalty / weight) if weight else Side(*item_terms)
+    items.randomize(run.seed)
+    users.improve(items, workers)
+    for epoch in range(settings.epochs):
+        run.progress(stage, epoch, settings.epochs)
+        user_gram = items.improve(users, workers)
+        item_gram = users.improve(items, workers)
+    run.progress(stage, settings.epochs, settings.epochs)
+
+    feature_vectors = np.zeros((material.features.width, size), np.float32)
+    explained = floats(by_item.counts == 0)
+    if prior:
+        # The joint fit leaves the features only what items cannot hold themselves. New items need the whole.
+        fitted, predicted = items.regress(prior, penalty * _NEW_ITEM_RIDGE, workers)
+        feature_vectors = floats(fitted[:, :size])
+        if weight:
+            overlap, length = (np.einsum("jk,jk->j", v, predicted) for v in (items.from_features, predicted))
+            explained += np.clip(overlap / (length + 1e-30), 0, 1)
+        new = np.flatnonzero(by_item.counts == 0)
+        items.vectors[new] = material.x.take(new).scipy() @ fitted
+    return Factors(
+        users.vectors[:, :size],
+        items.vectors[:, :size],
+        feature_vectors,
+        explained,
+        item_gram,
+        user_gram,
+        user_weighing,
+        item_weighing,
+    )

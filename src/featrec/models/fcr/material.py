@@ -1,0 +1,80 @@
+"""The events and features, in the form that the ranking head is trained on."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+
+import numpy as np
+
+from featrec.interactions import Histories, Interactions
+from featrec.models.fcr.evidence import neighbours
+from featrec.models.fcr.signal import Signal
+from featrec.models.weighting import inverse_frequency
+from featrec.solvers.implicit import Prior
+from featrec.solvers.workers import LocalRows, Rows, Workers
+from featrec.sparse import Csr, Floats, Indices, Offsets
+
+
+@dataclass(frozen=True)
+class Describer:
+    """x_jt = log(1 + count) * IDF, divided by a length between the item's own and the typical one.
+
+    At unit length, an item with one tag would match as strongly as an item with twenty that all fit.
+    """
+
+    idf: Floats
+    typical: float
+
+    @classmethod
+    def measure(cls, features: Csr, known: Offsets) -> Describer:
+        idf = inverse_frequency(features, known > 0)
+        squares = _squares(features.with_data(np.log1p(features.data) * idf[features.indices]))[known > 0]
+        return cls(idf, float(squares[squares > 0].mean()) if squares.any() else 1)
+
+    def __call__(self, features: Csr) -> Csr:
+        x = features.with_data(np.log1p(features.data) * self.idf[features.indices])
+        return x.scale_rows((0.6 * _squares(x) + 0.4 * self.typical) ** -0.5)
+
+
+def _squares(matrix: Csr) -> Floats:
+    return matrix.with_data(matrix.data**2).row_sums()
+
+
+@dataclass(frozen=True)
+class Material:
+    """What the ranking head is made from, whatever its settings. The events may live on a cluster."""
+
+    by_user: Rows
+    by_item: Rows
+    """Both are valued by `Signal.strengths`."""
+    features: Csr
+    signal: Signal
+    link: Callable[[int], Csr]
+    """The items' neighbours, given how many to keep."""
+    histories: Callable[[Indices], Histories]
+    """Fetches a few users' histories."""
+
+    @classmethod
+    def local(cls, data: Interactions, workers: Workers) -> Material:
+        signal = Signal.measure(data.histories)
+        events = signal.strengths(data.histories)
+        by_user, by_item = LocalRows(events, workers), LocalRows(events.transpose(), workers)
+        link = cache(lambda limit: neighbours(events, by_item.counts, limit, workers))
+        return cls(by_user, by_item, data.features, signal, link, data.histories.take)
+
+    def without_features(self) -> Material:
+        return replace(self, features=Csr.empty(self.features.height, 0))
+
+    @cached_property
+    def describer(self) -> Describer:
+        return Describer.measure(self.features, self.by_item.counts)
+
+    @cached_property
+    def x(self) -> Csr:
+        return self.describer(self.features)
+
+    @cached_property
+    def prior(self) -> Prior:
+        return Prior(self.x.keep(np.repeat(self.by_item.counts > 0, self.x.counts)))

@@ -1,0 +1,148 @@
+"""The default model's answer to "what would they choose?".
+
+    score(i, j) = sum over t of x_jt * (shared_j * u_i . f_t + direct_j * own_it) + itself(i, j)
+
+`itself` is the rest of the item's vector, its standing, and the links from the user's items. All three are 0 for a
+new item. The last column of the vectors carries the standing: it is 1 for every user.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from featrec.interactions import Histories
+from featrec.models.base import Audience, Head
+from featrec.models.fcr.blend import FACTORS, NEIGHBOURS, OWN, Blend
+from featrec.models.fcr.evidence import own_taste
+from featrec.models.fcr.factors import Weighing
+from featrec.models.fcr.material import Describer
+from featrec.models.fcr.signal import Signal
+from featrec.ranking.form import Items, Users
+from featrec.solvers.implicit import fold_in
+from featrec.sparse import Csr, Floats, Offsets, floats, ints
+
+_COUNT, _GAIN, _RARITY = range(3)
+"""The columns of `Items.traits`: its events, what its vector was multiplied by, and its weight as own evidence."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RankingHead(Head):
+    kind = "fcr-ranking"
+
+    signal: Signal
+    describer: Describer
+    sharp: Floats | None
+    """None if there is no own evidence."""
+    met: Floats
+    """1 for each feature that some known item has."""
+    selected: float
+    item_gram: Floats
+    user_gram: Floats
+    user_weighing: Weighing
+    item_weighing: Weighing
+    typical_user: float
+    """The length, under the items' Gram matrix, of a typical user's vector before it is scaled."""
+    centre: Floats
+    """The typical event's item, as traits, and its user's log number of events."""
+    units: Floats
+    """For each part, what makes a typical user's top scores about 1."""
+    weights: tuple[float, ...]
+
+    @cached_property
+    def blend(self) -> Blend:
+        return Blend.of(self.weights)
+
+    def activity(self, counts: Offsets) -> Floats:
+        return floats(np.log(np.maximum(counts, 1)) - self.centre[-1])
+
+    def traits(self, x: Csr, vectors: Floats, counts: Offsets) -> Floats:
+        traits = raw_traits(x, vectors, counts, self.met) - self.centre[:-1]
+        traits[counts == 0, 1] = 0
+        return floats(traits.clip(-4, 4))
+
+    def scale_users(self, vectors: Floats, counts: Offsets) -> Floats:
+        gains = self.blend.user_gains(self.activity(counts))[:, FACTORS] / (lengths(vectors, self.item_gram) + 1e-15)
+        scaled = np.ones((len(vectors), vectors.shape[1] + 1), np.float32)
+        np.multiply(vectors, gains[:, None], out=scaled[:, :-1])
+        return scaled
+
+    def scale_items(self, x: Csr, vectors: Floats, counts: Offsets, explained: Floats) -> tuple[Items, Floats]:
+        """The items, and the gain of the links into each."""
+        traits, known = self.traits(x, vectors, counts), counts > 0
+        gains = self.blend.item_gains(traits, known) * self.units
+        scaled = np.column_stack([vectors * gains[:, [FACTORS]], self.blend.standing(traits, known)])
+        kept = floats(np.column_stack([counts, gains[:, FACTORS], np.maximum(counts, 1) ** -0.25]))
+        return Items(x, floats(scaled), gains[:, FACTORS] * explained, floats(gains[:, OWN]), kept), gains[
+            :, NEIGHBOURS
+        ]
+
+    def fold_users(self, histories: Histories, items: Items) -> tuple[Floats, Floats]:
+        assert items.traits is not None
+        strengths = self.signal.strengths(histories)
+        rows, columns = np.unique(strengths.indices, return_inverse=True)
+        traits, counts = items.traits[rows], strengths.counts
+        vectors = fold_in(
+            strengths._replace(indices=ints(columns)),
+            items.vectors[rows, :-1] / traits[:, [_GAIN]],
+            self.item_weighing.trust(traits[:, _COUNT]),
+            self.item_gram,
+            self.user_weighing.trust(counts),
+            self.user_weighing.penalties(counts),
+            np.zeros((len(counts), items.vectors.shape[1] - 1), np.float32),
+        )
+        return self.scale_users(vectors, counts), np.zeros(len(counts), np.float32)
+
+    def fold_items(self, features: Csr, itself: Items | None = None, audience: Audience | None = None) -> Items:
+        x, nothing = self.describer(features), np.zeros(features.height, np.int64)
+        if itself is not None:
+            own = itself.itself(self.feature_vectors)
+            return replace(
+                Items.build(x, self.feature_vectors, own, itself.shared, itself.direct), traits=itself.traits
+            )
+        vectors = floats(Items.build(x, self.feature_vectors).vectors[:, :-1])
+        if audience is not None:
+            users, counts = audience.vectors[:, :-1], audience.events.counts
+            vectors = fold_in(
+                self.signal.strengths(Histories(audience.events, audience.ratings)),
+                users * (self.typical_user / (lengths(users, self.item_gram) + 1e-15))[:, None],
+                self.user_weighing.trust(np.full(len(users), self.user_weighing.mean_count, np.float32)),
+                self.user_gram,
+                self.item_weighing.trust(counts),
+                self.item_weighing.penalties(counts),
+                vectors,
+            )
+        # Until the next fit it keeps a new item's weights, or its first event would push it down the lists.
+        return self.scale_items(x, vectors, nothing, np.ones(len(vectors), np.float32))[0]
+
+    def add_evidence(self, users: Users, histories: Histories, items: Items) -> Users:
+        assert items.traits is not None
+        strengths = self.signal.strengths(histories)
+        gains = self.blend.user_gains(self.activity(strengths.counts))
+        size = np.sqrt(strengths.with_data(strengths.data**2).row_sums() + 1e-30)
+        history, own = strengths.scale_rows(gains[:, NEIGHBOURS] / size), None
+        if self.sharp is not None:
+            tags = histories.tags
+            if tags is not None and self.selected:
+                tags = tags.with_data(self.signal.liking(tags.data)).scale_rows(
+                    self.selected * np.maximum(tags.counts, 1) ** -0.5
+                )
+            rare = history.with_data(history.data * items.traits[history.indices, _RARITY])
+            own = own_taste(rare, items.features, tags if self.selected else None, self.sharp).scale_rows(gains[:, OWN])
+        return Users(users.vectors, users.baselines, own, history)
+
+
+def lengths(users: Floats, item_gram: Floats) -> Floats:
+    """The root of the sum of each user's squared scores over the known items."""
+    return floats(np.sqrt(np.einsum("ik,ik,k->i", users, users, item_gram[: users.shape[1]])))
+
+
+def raw_traits(x: Csr, vectors: Floats, counts: Offsets, met: Floats) -> Floats:
+    squares = x.data**2
+    share = (x.with_data(squares * met[x.indices]).row_sums() + 0.1) / (x.with_data(squares).row_sums() + 0.1)
+    sizes = np.sqrt(np.einsum("jk,jk->j", vectors, vectors)) + 1e-12
+    return floats(
+        np.log(np.column_stack([np.full(len(counts), np.e), np.maximum(counts, 1), sizes, x.counts + 1, share]))
+    )

@@ -1,0 +1,65 @@
+"""The default model's settings. What is left at None is chosen on a validation split, or takes its default."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, fields, replace
+from typing import Annotated, Any
+
+from featrec.models.fcr.rating import RatingSettings
+from featrec.models.settings import Between, Count, Factors, Penalty, Share, Weight
+
+
+@dataclass(frozen=True)
+class RankingSettings:
+    factors: int = 128
+    epochs: int = 4
+    penalty: float = 4.0
+    confidence: float = 15.0
+    rarity: float = 0.2
+    feature_weight: float = 1.0
+    own: bool = True
+    selected: float = 1.0
+    neighbours: int = 100
+    blend: tuple[float, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Settings:
+    tune: bool = True
+    factors: Factors | None = None
+    epochs: Count | None = None
+    penalty: Penalty | None = None
+    """Relative to the noise that data of this density has, so one value suits a sample and the whole."""
+    confidence: Annotated[float, Between(1, 1e4)] | None = None
+    """How many unobserved pairs a typical event outweighs."""
+    rarity: Share | None = None
+    """Events on an item count in proportion to its popularity to the power -rarity."""
+    feature_weight: Annotated[float, Between(0, 1e3)] | None = None
+    """The prior variance that known items' vectors get from their features, against that from themselves.
+    At 0, features serve new items only."""
+    own: bool | None = None
+    selected: Weight | None = None
+    """The weight, in the user's own evidence, of the tags that they chose."""
+    neighbours: Annotated[int, Between(0, 10_000)] | None = None
+    blend: tuple[Annotated[float, Between(-30, 30)], ...] | None = None
+    """See `featrec.models.fcr.blend`."""
+    rating_factors: Factors | None = None
+    rating_sweeps: Count | None = None
+    rating_own: Weight | None = None
+    rating_features: bool | None = None
+    rating_company: bool | None = None
+    rating_user_noise: bool | None = None
+    rating_aspects: bool | None = None
+
+    def given(self, kind: type, prefix: str = "") -> dict[str, Any]:
+        """The settings of one head that the caller fixed."""
+        values = {field.name: getattr(self, prefix + field.name) for field in fields(kind)}
+        return {name: value for name, value in values.items() if value is not None}
+
+    def rating(self) -> RatingSettings:
+        return RatingSettings(**self.given(RatingSettings, "rating_"))
+
+    def chosen(self, ranking: RankingSettings) -> dict[str, Any]:
+        """What to pass back in to get the same model with no search."""
+        values = asdict(replace(self, tune=False, **asdict(ranking)))
+        return {name: value for name, value in values.items() if value is not None}

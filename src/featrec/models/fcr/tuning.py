@@ -1,0 +1,170 @@
+"""Choose the ranking settings that the caller left open.
+
+The amount of work follows from the size of the data, never from the clock, so one seed gives one model.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from featrec.interactions import Interactions
+from featrec.models.base import Run
+from featrec.models.fcr.assembly import Assembly
+from featrec.models.fcr.blend import Blend
+from featrec.models.fcr.material import Material
+from featrec.models.fcr.settings import RankingSettings
+from featrec.models.fcr.validation import Validation, quality
+from featrec.progress import silent
+
+_FEWEST_EVENTS = 300
+_SMALL = 1_000_000
+_LARGEST_VECTORS = 50e6
+_LADDERS: dict[str, tuple[float, ...]] = {
+    "penalty": (0.1, 0.25, 0.5, 1, 1.6, 2.5, 4, 5.5, 7.5, 10, 14, 20, 30),
+    "rarity": (0, 0.2, 0.4, 0.6),
+    "confidence": (2, 5, 15, 40, 100),
+    "feature_weight": (0.03, 0.1, 0.3, 1, 3, 10),
+}
+_WORTH_A_STEP = 1.002
+_WORTH_MORE_FACTORS = 1.005
+_WORTH_FEATURES = 1.01
+# Validation hides all of a new item's events and few of a known one's, so at face value it favours new items.
+# They get at most this much of their share of the held-out events, as places in the top ten.
+_NEW_ITEMS_DUE = 0.65
+_HANDICAPS = np.arange(31) / 10
+
+
+@dataclass(frozen=True)
+class Tuned:
+    settings: RankingSettings
+    figures: dict[str, float] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+
+def sample_size(events: int) -> int:
+    """How many events to search on: all of a small data set, and of a large one about what one whole fit pays for."""
+    return events if events <= _SMALL // 2 else int(np.clip(events / 20, 150_000, 1_500_000))
+
+
+class _Search:
+    """Coordinate ascent along fixed ladders of values, by NDCG on held-out events of known items."""
+
+    def __init__(self, validation: Validation, material: Material, given: Mapping[str, Any], run: Run) -> None:
+        self.validation, self.material, self._given, self._run = validation, material, given, run
+        self._scores: dict[RankingSettings, float] = {}
+
+    def fit(self, settings: RankingSettings) -> Assembly:
+        self._run.progress("choosing settings", len(self._scores), 0)
+        return Assembly(self.material, settings, replace(self._run, progress=silent))
+
+    def score(self, settings: RankingSettings, assembly: Assembly | None = None) -> float:
+        if settings not in self._scores:
+            assembly = assembly or self.fit(settings)
+            # A long list is a steadier guide than the top ten.
+            lists = self.validation.lists(assembly, Blend.of(settings.blend), assembly.known, 30)
+            self._scores[settings] = float(quality(lists, self.validation.on_known).mean())
+        return self._scores[settings]
+
+    def climb(self, best: RankingSettings, *names: str) -> RankingSettings:
+        for name in (name for name in names if name not in self._given):
+            start = getattr(best, name)
+            above = [value for value in _LADDERS[name] if value > start]
+            below = [value for value in reversed(_LADDERS[name]) if value < start]
+            for direction in (above, below):
+                for value in direction:
+                    trial = replace(best, **{name: value})  # type: ignore[arg-type]
+                    if self.score(trial) <= self.score(best) * _WORTH_A_STEP:
+                        break
+                    best = trial
+                if getattr(best, name) != start:
+                    break
+        return best
+
+    def widen(self, best: RankingSettings, most: int) -> Assembly:
+        """Double the factors for as long as that pays."""
+        assembly = self.fit(best)
+        while "factors" not in self._given and best.factors * 2 <= most:
+            trial = replace(best, factors=best.factors * 2)
+            wider = self.fit(trial)
+            if self.score(trial, wider) <= self.score(best, assembly) * _WORTH_MORE_FACTORS:
+                break
+            best, assembly = trial, wider
+        return assembly
+
+
+def tune(sample: Interactions, events: int, rows: int, given: Mapping[str, Any], run: Run) -> Tuned:
+    """Search on a `sample` of data that has `events` events, and `rows` users, items and features in all."""
+    start, validation = RankingSettings(**given), Validation(sample, run)
+    if len(validation.on_known.data) < _FEWEST_EVENTS:
+        return Tuned(start, notes=("Too few events to validate on, so the settings are the defaults.",))
+    material = validation.material()
+    search, bare = (_Search(validation, m, given, run) for m in (material, material.without_features()))
+    quick = replace(start, factors=min(start.factors, 128 if events <= _SMALL else 64), epochs=min(start.epochs, 3))
+    order = "penalty", "rarity", "confidence"
+
+    has_features, gain = bool(len(material.prior.features.data)), 1.0
+    if has_features and start.feature_weight:
+        best = search.climb(quick, *order, "feature_weight", "penalty")
+        gain = search.score(best) / max(bare.score(bare.climb(best, "penalty")), 1e-9)
+    if gain < _WORTH_FEATURES and not (has_features and given.get("feature_weight")):
+        # The very search that data without features gets, so that useless ones change nothing.
+        best = replace(bare.climb(quick, *order, "penalty"), feature_weight=0)
+
+    most = min(512, int(_LARGEST_VECTORS / rows)) if events <= _SMALL else start.factors
+    assembly = search.widen(replace(best, factors=start.factors, epochs=start.epochs), most)
+    blend = Blend.of(start.blend) if "blend" in given else _learn_blend(validation, assembly)
+    settings = replace(assembly.settings, blend=tuple(blend.weights.tolist()))
+    if not has_features:
+        # Items that arrive later have nothing that the model has met, whatever this is.
+        settings = replace(settings, feature_weight=start.feature_weight)
+    return Tuned(settings, *_report(validation, assembly, blend, gain if has_features else None))
+
+
+def _learn_blend(validation: Validation, assembly: Assembly) -> Blend:
+    blend = Blend.of(None)
+    for _ in range(2):  # The second round meets the rivals that the first one promoted.
+        blend = validation.contest(assembly, blend).learn(blend)
+
+    return blend.favouring_known(_handicap(validation, assembly, blend))
+
+
+def _handicap(validation: Validation, assembly: Assembly, blend: Blend) -> float:
+    """How far to hold new items back, since an item with no event may be new or merely unwanted."""
+    groups = assembly.known, validation.made_new, ~assembly.known & ~validation.made_new
+    known, new, unwanted = (validation.lists(assembly, blend, among) for among in groups)
+    due = _NEW_ITEMS_DUE * len(validation.on_new.data) / len(validation.wanted.data)
+
+    def share(handicap: float) -> float:
+        return float(validation.made_new[known.merged(new, handicap).items].mean())
+
+    def worth(handicap: float) -> float:
+        lists = known.merged(unwanted, handicap)
+        both = quality(lists, validation.on_known), quality(lists.merged(new, handicap), validation.wanted)
+        return float(sum(scores.mean() for scores in both))
+
+    least = max((handicap for handicap in _HANDICAPS if share(handicap) >= due), default=0)
+    return float(max((handicap for handicap in _HANDICAPS if handicap >= least), key=worth))
+
+
+def _report(
+    validation: Validation, assembly: Assembly, blend: Blend, gain: float | None
+) -> tuple[dict[str, float], tuple[str, ...]]:
+    ours = float(quality(validation.lists(assembly, blend, assembly.known), validation.on_known).mean())
+    popular = float(quality(validation.popular(), validation.on_known).mean())
+    figures = {"ndcg": ours, "popular_ndcg": popular}
+    notes = [f"Validation NDCG@10: {ours:.4f}, against {popular:.4f} for the most popular items."]
+    if gain is not None:
+        figures["feature_gain"] = gain - 1
+        if assembly.settings.feature_weight:
+            notes.append(f"Features added {gain - 1:.1%} on known items.")
+        else:
+            notes.append("Features did not help on known items, so they are used for new items only.")
+        if len(validation.on_new.data):
+            lists = validation.lists(assembly, blend, validation.like_new)
+            figures["new_item_ndcg"] = float(quality(lists, validation.on_new).mean())
+            notes.append(f"Among new items alone, from their features: {figures['new_item_ndcg']:.4f}.")
+    return figures, tuple(notes)

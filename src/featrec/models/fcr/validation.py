@@ -1,0 +1,176 @@
+"""Events held out from the training data, on known items and on items made to look new."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from featrec.interactions import Histories, Interactions
+from featrec.models.base import Run
+from featrec.models.fcr.assembly import Assembly, each_part, only
+from featrec.models.fcr.blend import Blend, Contest
+from featrec.models.fcr.evidence import longest_history
+from featrec.models.fcr.material import Material
+from featrec.ranking.form import Catalogue, Users
+from featrec.ranking.metrics import hits, ndcg
+from featrec.solvers.sparse_product import largest_products
+from featrec.solvers.workers import spans
+from featrec.sparse import Csr, Floats, Ints, Mask, Offsets, floats, ints
+
+R = TypeVar("R")
+
+_NEW_EVERY = 7
+_TWIN_COSINE, _TWIN_OVERLAP = 0.6, 5
+_HELD_EVENTS = 0.15
+_MOST_USERS = 3000
+_MOST_CELLS = 60e6
+_KNOWN_RIVALS, _NEW_RIVALS = 100, 60
+
+
+def sample_users(data: Interactions, events: int, seed: int) -> Interactions:
+    """Whole histories, about `events` events in all, with their items and a like share of the new ones."""
+    whole = data.histories.events
+    if len(whole.data) <= events:
+        return data
+    rng = np.random.default_rng([seed, 1])
+    order = rng.permutation(data.n_users)
+    histories = data.histories.take(np.sort(order[: np.searchsorted(whole.counts[order].cumsum(), events) + 1]))
+    return narrow(histories, data.catalogue, data.fields, whole.column_counts() > 0, rng)
+
+
+def narrow(histories: Histories, catalogue: Csr, fields: Ints, known: Mask, rng: np.random.Generator) -> Interactions:
+    """A sample of users, without the items and features that it does not touch. `known` is true of the whole data."""
+    items = histories.events.column_counts() > 0
+    items |= ~known & (rng.random(len(known)) < items.sum() / known.sum())
+    catalogue, tags = catalogue.take(np.flatnonzero(items)), histories.tags
+    features = (catalogue.column_counts() if tags is None else catalogue.column_counts() + tags.column_counts()) > 0
+
+    def renumbered(matrix: Csr, columns: Mask) -> Csr:
+        return Csr(matrix.indptr, ints(np.cumsum(columns) - 1)[matrix.indices], matrix.data, int(columns.sum()))
+
+    tags = None if tags is None else renumbered(tags, features)
+    histories = Histories(renumbered(histories.events, items), histories.ratings, tags)
+    return Interactions(histories, renumbered(catalogue, features), fields[features])
+
+
+def twins(events: Csr) -> Offsets:
+    """For each user, the first user with nearly the same history.
+
+    Shared accounts, imported lists and co-authors make copies of events. If one copy is held out and another is not,
+    validation rewards looking the answer up.
+    """
+    ones = events.with_data(np.ones_like(events.data))
+    by_item = ones.transpose()
+    by_item = by_item.keep(np.repeat(by_item.counts <= longest_history(by_item.counts), by_item.counts))
+    roots = floats(np.maximum(events.counts, 1) ** 0.5)
+    near = largest_products(ones.scale_rows(1 / roots), by_item, 1 / roots, 16)
+    overlaps = near.data * roots[near.rows] * roots[near.indices]
+    near = near.keep((near.data >= _TWIN_COSINE) & (overlaps > _TWIN_OVERLAP - 0.5))
+    first = np.arange(events.height)
+    np.minimum.at(first, near.rows, near.indices)
+    return first[first]
+
+
+@dataclass(frozen=True)
+class Lists:
+    items: Ints
+    scores: Floats
+
+    def merged(self, other: Lists, handicap: float = 0) -> Lists:
+        """The best of both, after taking `handicap` from the other's scores."""
+        items, scores = np.hstack([self.items, other.items]), np.hstack([self.scores, other.scores - handicap])
+        best = np.argsort(-scores, axis=1, kind="stable")[:, : self.items.shape[1]]
+        return Lists(np.take_along_axis(items, best, 1), np.take_along_axis(scores, best, 1))
+
+
+class Validation:
+    def __init__(self, data: Interactions, run: Run) -> None:
+        events, ratings = data.histories.events, data.histories.ratings
+        rng, self._workers = np.random.default_rng([run.seed, 2]), run.workers
+        counts = events.column_counts()
+        active = counts > 0
+        # Evenly along the popularity ranking, so that luck with a few hits does not decide how new items fare.
+        self.made_new = np.zeros(len(counts), np.bool_)
+        ranking = np.argsort(-counts, kind="stable")[: active.sum()]
+        self.made_new[ranking[rng.integers(_NEW_EVERY) :: _NEW_EVERY]] = True
+        _, draws = np.unique(twins(events)[events.rows] * events.width + events.indices, return_inverse=True)
+        held = self.made_new[events.indices] | (rng.random(len(draws))[draws] < _HELD_EVENTS)
+        self._train = data.keep(~held)
+        if ratings is not None:
+            held &= ~(ratings < np.nanmean(ratings))
+        wanted = events.keep(held)
+
+        users = np.flatnonzero((wanted.counts > 0) & (self._train.histories.events.counts > 0))
+        most = int(np.clip(_MOST_CELLS / active.sum(), _MOST_USERS / 6, _MOST_USERS))
+        self._users = np.sort(rng.permutation(users)[:most])
+        self._histories = self._train.histories.take(self._users)
+        self.wanted = wanted.take(self._users)
+        self.on_known = self.wanted.keep(~self.made_new[self.wanted.indices])
+        self.on_new = self.wanted.keep(self.made_new[self.wanted.indices])
+        # Real new items may never be chosen, so the made-up ones get a like share of the eventless as rivals.
+        self.like_new = self.made_new | (~active & (rng.random(len(active)) < 1 / _NEW_EVERY))
+
+    def material(self) -> Material:
+        return Material.local(self._train, self._workers)
+
+    def _each_block(self, assembly: Assembly, blend: Blend, task: Callable[[Catalogue, Users, slice], R]) -> list[R]:
+        head = assembly.head(blend, self._users)
+        catalogue = head.catalogue()
+        catalogue.fitted.panels, catalogue.fitted.postings  # noqa: B018  Built once, before the threads race for them.
+        bare = not head.feature_vectors.shape[0]
+
+        def run(span: tuple[int, int]) -> R:
+            histories = self._histories.span(*span)
+            histories = Histories(histories.events, histories.ratings) if bare else histories
+            return task(catalogue, head.users(histories, catalogue, np.arange(*span)), slice(*span))
+
+        return self._workers.map(run, spans(len(self._users), 256))
+
+    def lists(self, assembly: Assembly, blend: Blend, among: Mask, k: int = 10) -> Lists:
+        offsets, seen = only(among), self._histories.events
+        blocks = self._each_block(
+            assembly,
+            blend,
+            lambda catalogue, users, at: catalogue.top_k(users, k, seen.span(at.start, at.stop), offsets),
+        )
+        return Lists(*map(np.concatenate, zip(*blocks, strict=True)))
+
+    def popular(self) -> Lists:
+        counts = self._train.histories.events.column_counts()
+        best = np.argsort(-counts, kind="stable")[:200]
+        items = ints(np.tile(best, (len(self._users), 1)))
+        unseen = np.argsort(hits(items, self._histories.events), axis=1, kind="stable")[:, :10]
+        return Lists(ints(best[unseen]), floats(counts[best[unseen]]))
+
+    def contest(self, assembly: Assembly, blend: Blend) -> Contest:
+        """The items that `blend` puts near the top, with each part's score for them."""
+        groups = (assembly.known, _KNOWN_RIVALS), (self.like_new, _NEW_RIVALS)
+        items = np.hstack([self.lists(assembly, blend, among, k).items for among, k in groups])
+        indptr = np.arange(len(items) + 1) * items.shape[1]
+        cells = Csr(indptr, items.clip(0).ravel(), np.ones(items.size, np.float32), len(assembly.known))
+
+        def score(catalogue: Catalogue, users: Users, at: slice) -> list[Floats]:
+            return [catalogue.pair_scores(part, cells.span(at.start, at.stop)) for part in each_part(users)]
+
+        parts = np.hstack(self._each_block(assembly, Blend.even(), score)).reshape(3, *items.shape)
+        # As in NDCG, an event counts for less when its user has many.
+        found = hits(items, self.wanted)
+        chosen = found / np.cumsum(1 / np.log2(np.arange(2, 12)))[np.minimum(self.wanted.counts, 10) - 1, None]
+        rows = found.any(axis=1)
+        return Contest(
+            items[rows],
+            floats(parts[:, rows]),
+            floats(chosen[rows] * found.sum() / max(chosen.sum(), 1)),
+            assembly.activity(self._histories.events.counts[rows]),
+            assembly.traits(),
+            assembly.known,
+        )
+
+
+def quality(lists: Lists, wanted: Csr) -> NDArray[np.float64]:
+    """NDCG, for each user who wants anything."""
+    return ndcg(lists.items, wanted)[wanted.counts > 0]

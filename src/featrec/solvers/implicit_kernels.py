@@ -1,0 +1,201 @@
+"""The two inner solves of implicit least squares. Both work in a basis where the Gram matrix is diagonal."""
+
+import numpy as np
+
+from featrec.solvers.jit import inline, kernel
+from featrec.solvers.simd import LANES, div, fma, load, mul, prefetch, splat, store, total
+from featrec.sparse import Csr, Floats, Ints
+
+_AHEAD = 8
+_TINY = np.float32(1e-30)
+
+
+@inline
+def _add_events(
+    columns: Ints, first: int, last: int, confidence: Floats, fixed: Floats, x: Floats, target: float, out: Floats
+) -> None:
+    """out += sum over a row's events of (max(c - 1, 0) * y . x - target * c) * y, four events at a time.
+
+    The last four are filled up with repeats, whose confidence is 0.
+    """
+    width, one, zero = fixed.shape[1], np.float32(1), np.float32(0)
+    for p in range(first, last + 1, 4):
+        y0, y1 = columns[p] * width, columns[min(p + 1, last)] * width
+        y2, y3 = columns[min(p + 2, last)] * width, columns[min(p + 3, last)] * width
+        if target:  # The first pass over a row is the one that misses the cache.
+            for ahead in range(p + _AHEAD, min(p + _AHEAD + 4, len(columns))):
+                for k in range(0, width, LANES):
+                    prefetch(fixed, columns[np.uint64(ahead)] * width + k)
+        d0 = d1 = d2 = d3 = splat(zero)
+        for k in range(0, width, LANES):
+            v = load(x, k)
+            d0, d1 = fma(load(fixed, y0 + k), v, d0), fma(load(fixed, y1 + k), v, d1)
+            d2, d3 = fma(load(fixed, y2 + k), v, d2), fma(load(fixed, y3 + k), v, d3)
+        c = confidence[p - first :]
+        s0 = splat(max(c[0] - one, zero) * total(d0) - target * c[0])
+        s1 = splat(max(c[1] - one, zero) * total(d1) - target * c[1])
+        s2 = splat(max(c[2] - one, zero) * total(d2) - target * c[2])
+        s3 = splat(max(c[3] - one, zero) * total(d3) - target * c[3])
+        for k in range(0, width, LANES):
+            v = fma(s1, load(fixed, y1 + k), fma(s0, load(fixed, y0 + k), load(out, k)))
+            store(out, k, fma(s3, load(fixed, y3 + k), fma(s2, load(fixed, y2 + k), v)))
+
+
+@inline
+def _dot(a: Floats, b: Floats) -> float:
+    sums = splat(0)
+    for k in range(0, len(a), LANES):
+        sums = fma(load(a, k), load(b, k), sums)
+    return total(sums)  # type: ignore[no-any-return]
+
+
+@inline
+def _combine(out: Floats, scale: float, a: Floats, b: Floats) -> None:
+    """out = scale * a + b"""
+    for k in range(0, len(a), LANES):
+        store(out, k, fma(splat(scale), load(a, k), load(b, k)))
+
+
+@kernel
+def solve_rows(
+    events: Csr,
+    fixed: Floats,
+    fixed_trust: Floats,
+    gram: Floats,
+    steps: int,
+    vectors: Floats,
+    trust: Floats,
+    penalties: Floats,
+    priors: Floats,
+    stiffness: Floats,
+) -> None:
+    """Move each row x of `vectors` by preconditioned conjugate gradient towards the minimum of
+
+        x' diag(gram) x + sum over its events of (max(c - 1, 0) (y . x)^2 - 2 c y . x) + penalty |x - prior|^2
+
+    where y is the event's row of `fixed`, and c its value times both sides' trust. `priors` with no columns
+    means zero. Rows with no event are left alone. `stiffness` receives about how many times `gram` the Hessian is.
+    """
+    width = fixed.shape[1]
+    gradient, scaled = np.empty(width, np.float32), np.empty(width, np.float32)
+    direction, image = np.empty(width, np.float32), np.empty(width, np.float32)
+    confidence = np.empty(len(events.data) + 3, np.float32)
+    for row in range(len(vectors)):
+        first, last = events.indptr[row], events.indptr[row + 1] - 1
+        if last < first:
+            continue
+        x, penalty, weight = vectors[row], splat(penalties[row]), np.float32(0)
+        columns, values = events.indices[first : last + 1], events.data[first : last + 1]
+        for p in range(len(columns)):
+            confidence[p] = values[p] * trust[row] * fixed_trust[np.uint32(columns[p])]
+            weight += confidence[p]
+        for p in range(3):
+            confidence[len(columns) + p] = 0
+        stiffness[row] = 1 + weight / len(fixed)
+
+        for k in range(0, width, LANES):
+            offset = fma(splat(-1), load(priors, row * width + k), load(x, k)) if priors.shape[1] else load(x, k)
+            store(gradient, k, fma(penalty, offset, mul(load(gram, k), load(x, k))))
+            store(direction, k, splat(0))
+        previous = np.float32(1)
+        for step in range(steps + 1):
+            # Step 0 completes the gradient, and the others apply the Hessian: one call site keeps the code small.
+            along, out = (direction, image) if step else (x, gradient)
+            _add_events(events.indices, first, last, confidence, fixed, along, np.float32(step == 0), out)
+            if step:
+                length = previous / (_dot(direction, image) + _TINY)
+                _combine(x, -length, direction, x)
+                _combine(gradient, -length, image, gradient)
+            for k in range(0, width, LANES):
+                store(scaled, k, div(load(gradient, k), fma(splat(stiffness[row]), load(gram, k), penalty)))
+            current = _dot(gradient, scaled)
+            if step == steps or current < 1e-25:
+                break
+            _combine(direction, current / previous, direction, scaled)
+            previous = current
+            for k in range(0, width, LANES):
+                store(image, k, fma(penalty, load(direction, k), mul(load(gram, k), load(direction, k))))
+
+
+@inline
+def _gather(matrix: Csr, row: int, values: Floats) -> Floats:
+    """One row of matrix @ values, where `values` is one vector wide."""
+    sums = splat(0)
+    for p in range(matrix.indptr[row], matrix.indptr[row + 1]):
+        sums = fma(splat(matrix.data[p]), load(values, matrix.indices[p] * LANES), sums)
+    return sums  # type: ignore[no-any-return]
+
+
+@inline
+def _add(out: Floats, row: int, scale: Floats, value: Floats) -> None:
+    store(out, row * LANES, fma(scale, value, load(out, row * LANES)))
+
+
+@kernel
+def solve_features(
+    by_row: Csr,
+    by_feature: Csr,
+    feature_penalty: float,
+    penalties: Floats,
+    stiffness: Floats,
+    gram: Floats,
+    steps: int,
+    column: int,
+    weights: Floats,
+    vectors: Floats,
+    priors: Floats,
+) -> None:
+    """Improve 16 columns of the feature vectors F, in `weights`, and move `vectors` V and `priors` X F with them.
+
+    This is a Newton step on  penalty |V - X F|^2 + feature_penalty |F|^2  that lets V follow: the events hold
+    v_jk like a spring of strength stiffness_j * gram_k, in series with the penalty's. Columns are independent,
+    so each lane runs a conjugate gradient of its own, and the work stays in cache.
+    """
+    height, n_features, width = len(vectors), len(weights), vectors.shape[1]
+    springs, pulls = np.empty((height, LANES), np.float32), np.empty((height, LANES), np.float32)
+    residual, diagonal = np.empty((n_features, LANES), np.float32), np.empty((n_features, LANES), np.float32)
+    direction, image = np.zeros((n_features, LANES), np.float32), np.empty((n_features, LANES), np.float32)
+    change = np.zeros((n_features, LANES), np.float32)
+    one, minus, tiny = splat(1), splat(-1), splat(_TINY)
+
+    for j in range(height):
+        penalty, held, at = splat(penalties[j]), mul(splat(stiffness[j]), load(gram, column)), j * width + column
+        store(springs, j * LANES, div(mul(held, penalty), fma(one, held, penalty)))
+        store(pulls, j * LANES, mul(penalty, fma(minus, load(priors, at), load(vectors, at))))
+    current = splat(0)
+    for t in range(n_features):
+        curvature = splat(feature_penalty)
+        r = fma(mul(minus, curvature), load(weights, t * width + column), _gather(by_feature, t, pulls))
+        for p in range(by_feature.indptr[t], by_feature.indptr[t + 1]):
+            curvature = fma(splat(by_feature.data[p] ** 2), load(springs, by_feature.indices[p] * LANES), curvature)
+        store(residual, t * LANES, r)
+        store(diagonal, t * LANES, curvature)
+        current = fma(r, div(r, curvature), current)
+
+    keep = splat(0)
+    for _ in range(steps):
+        for t in range(0, n_features * LANES, LANES):
+            store(direction, t, fma(keep, load(direction, t), div(load(residual, t), load(diagonal, t))))
+        for j in range(height):
+            store(pulls, j * LANES, mul(load(springs, j * LANES), _gather(by_row, j, direction)))
+        curvature = tiny
+        for t in range(n_features):
+            d = load(direction, t * LANES)
+            bent = fma(splat(feature_penalty), d, _gather(by_feature, t, pulls))
+            store(image, t * LANES, bent)
+            curvature = fma(d, bent, curvature)
+        length, previous, current = div(current, curvature), fma(one, current, tiny), splat(0)
+        for t in range(n_features):
+            _add(change, t, length, load(direction, t * LANES))
+            _add(residual, t, mul(minus, length), load(image, t * LANES))
+            r = load(residual, t * LANES)
+            current = fma(r, div(r, load(diagonal, t * LANES)), current)
+        keep = div(current, previous)
+
+    for t in range(n_features):
+        store(weights, t * width + column, fma(one, load(change, t * LANES), load(weights, t * width + column)))
+    for j in range(height):
+        penalty, moved, at = splat(penalties[j]), _gather(by_row, j, change), j * width + column
+        follows = div(penalty, fma(splat(stiffness[j]), load(gram, column), penalty))
+        store(priors, at, fma(one, moved, load(priors, at)))
+        store(vectors, at, fma(follows, moved, load(vectors, at)))
