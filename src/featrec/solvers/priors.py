@@ -19,6 +19,8 @@ from featrec.sparse import Floats, floats
 _BIAS_VARIANCE = 0.15
 _FACTOR_VARIANCE = 0.03
 _ROW_RATE, _FIELD_RATE = 0.3, 0.5
+# Any one field is expected to explain little, so that a table with many useless columns does no harm.
+_ROW_GUESS, _FIELD_GUESS = 0.15, 0.01
 
 
 class Evidence(NamedTuple):
@@ -56,18 +58,19 @@ class Prior:
         draw_coefficients(*given, pulls, moves, self.coefficients, self.expected, signal, freedom)
         self.means += moves
         if adapt:
-            self.variances = _adapted(self.variances, row_signal, weights.sum(axis=0) * self.variances, _ROW_RATE)
-            self.field_variances = _adapted(self.field_variances, signal, freedom, _FIELD_RATE)
+            row_freedom = weights.sum(axis=0) * self.variances
+            self.variances = _adapted(self.variances, row_signal, row_freedom, _ROW_RATE, _ROW_GUESS)
+            self.field_variances = _adapted(self.field_variances, signal, freedom, _FIELD_RATE, _FIELD_GUESS)
         return floats(moves * trust)
 
 
-def _adapted(variances: Floats, signal: Floats, freedom: Floats, rate: float) -> Floats:
+def _adapted(variances: Floats, signal: Floats, freedom: Floats, rate: float, guess: float) -> Floats:
     """Part of a step to MacKay's estimate: the sum of squared means, over how many values the data determine.
 
-    Each lane counts one value more, which decides where there are hardly any data: for a factor, the average of all
-    factors; for the bias, a fifth of its start.
+    Each lane counts one value more, which decides where there are hardly any data: the share `guess` of its starting
+    variance. For a factor, that value is first pooled with all the factors.
     """
-    pooled = signal[..., 1:].sum(-1, keepdims=True) + _FACTOR_VARIANCE / 10
+    pooled = signal[..., 1:].sum(-1, keepdims=True) + guess * _FACTOR_VARIANCE
     pooled /= freedom[..., 1:].sum(-1, keepdims=True) + 1
-    guess = np.where(np.arange(variances.shape[-1]) == 0, _BIAS_VARIANCE / 5, pooled)
-    return floats(variances ** (1 - rate) * ((signal + guess) / (freedom + 1)) ** rate)
+    extra = np.where(np.arange(variances.shape[-1]) == 0, guess * _BIAS_VARIANCE, pooled)
+    return floats(variances ** (1 - rate) * ((signal + extra) / (freedom + 1)) ** rate)

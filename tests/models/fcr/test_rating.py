@@ -51,6 +51,16 @@ def test_junk_features_cost_little(planted):
     assert np.hypot(with_junk, 0.4) < 1.01 * np.hypot(without, 0.4)
 
 
+def test_forty_junk_fields_with_more_features_than_items_cost_little(planted):
+    columns = np.arange(40) * 5 + np.random.default_rng(0).integers(0, 5, (ITEMS, 40))
+    junk = Csr.from_entries(np.arange(40 * ITEMS) // 40, columns.ravel(), np.ones(40 * ITEMS), (ITEMS, 200))
+    data = replace(planted.data, catalogue=junk, fields=ints(np.arange(200) // 5))
+    with_junk, without = (
+        rms(planted.errors(fit(data, features=on, sweeps=300))[:, :-NEW_ITEMS]) for on in (True, False)
+    )
+    assert np.hypot(with_junk, 0.4) < 1.03 * np.hypot(without, 0.4)
+
+
 def test_only_the_commonest_features_get_factors(planted, monkeypatch):
     monkeypatch.setattr(rating, "_MOST_FEATURES", 3)
     learned = fit(planted.data, sweeps=5).feature_vectors.any(axis=1)

@@ -35,16 +35,19 @@ _SWEEPS = 20, 300
 _STRETCHES = 4
 _OWN = 0.03
 _FEW_RATINGS = 20
+_FEW_FIELDS = 4
+
+RatingFactors = Annotated[int, Between(1, 255)]
 
 
 @dataclass(frozen=True)
 class RatingSettings:
-    factors: Annotated[int, Between(1, 255)] = 31
+    factors: RatingFactors = 31
     """With the bias, rounded up to a multiple of 16."""
     sweeps: Count | None = None
     """By default from 300 down to 20, as the data grow."""
     own: Weight | None = None
-    """The variance of a user's own taste for a feature, relative to the noise. By default 0.03; more on tiny data."""
+    """The variance of a user's own taste for a feature, relative to the noise. By default about 0.03."""
     features: bool = True
     company: bool = True
     """Learn from who rated what, whatever the rating."""
@@ -106,6 +109,12 @@ def _plan(settings: RatingSettings, by_user: Rows, x: Csr, stored_rows: int) -> 
     return Plan(padded(settings.factors + 1), sweeps, stretches, settings.company, settings.user_noise)
 
 
+def _own_variance(x: Csr, ratings: int) -> float:
+    """More with hardly any ratings, when other users teach nothing; less with many fields, which share a budget."""
+    fields = float((x.data**2).sum()) / x.height
+    return round((_OWN + _FEW_RATINGS / (_FEW_RATINGS + ratings)) / max(fields / _FEW_FIELDS, 1), 4)
+
+
 def fit_rows(
     by_user: Rows, by_item: Rows, rated: Offsets, features: Design, settings: RatingSettings, run: Run
 ) -> RatingHead:
@@ -138,8 +147,6 @@ def fit_rows(
         item_penalties=floats(posterior.noise / posterior.item_variances),
     )
     vectors, baselines = population.user_side(posterior.users)
-    # With hardly any ratings there is nothing to learn from other users, and a user's own must do the work.
-    own = round(_OWN + _FEW_RATINGS / (_FEW_RATINGS + int(by_user.counts.sum())), 2)
     return RatingHead(
         user_vectors=vectors,
         user_baselines=baselines,
@@ -148,7 +155,7 @@ def fit_rows(
         population=population,
         idf=idf,
         fields=fields,
-        own=own if settings.own is None else settings.own,
+        own=_own_variance(seen, int(by_user.counts.sum())) if settings.own is None else settings.own,
         sweeps=plan.sweeps,
     )
 
