@@ -18,6 +18,7 @@ import numpy as np
 import polars as pl
 import psutil
 from starlette.responses import Response
+from threadpoolctl import threadpool_limits
 
 import featrec
 from featrec.service import answers
@@ -101,9 +102,13 @@ def throughput(folder, seconds, rounds):
     tags = folder / "user_taggedartists.dat"
     rec = featrec.fit(featrec.Dataset(tags, tags=tags))
     print(f"Last.fm: {rec}, {rec.model.ranking.items.vectors.shape[1]} factors")
-    for remember, title in ((True, "As shipped, with users asking again"), (False, "With every list computed")):
+    for remember, title in (
+        (True, "As shipped, after a warm-up, so that users are asking again"),
+        (False, "With every list computed"),
+    ):
         print(title)
         with loader(rec, seconds, remember) as load:
+            load("/recommend", 64)
             for clients in (1, 16, 64):
                 empty, lists = medians(load, clients, rounds)
                 print(
@@ -119,15 +124,19 @@ def synthetic(users, items, events, seed=0):
     return pl.DataFrame(chosen), pl.DataFrame(features)
 
 
+def product_p99(head, threads):
+    times = []
+    with threadpool_limits(threads):
+        for user in head.user_vectors[:500]:
+            start = time.perf_counter()
+            head.items.vectors @ user
+            times.append(1e3 * (time.perf_counter() - start))
+    return np.percentile(times, 99)
+
+
 def latency(seconds, rounds):
     rec = featrec.fit(featrec.Dataset(*synthetic(20_000, 100_000, 600_000)), factors=128, epochs=2, tune=False)
-    head = rec.model.ranking
-    times = []
-    for user in head.user_vectors[:1000]:
-        start = time.perf_counter()
-        head.items.vectors @ user
-        times.append(1e3 * (time.perf_counter() - start))
-    product = np.percentile(times, 99)
+    product = min(product_p99(rec.model.ranking, threads) for threads in (1, None))
     with loader(rec, seconds) as load:
         empty, lists = medians(load, 1, rounds)
     print("100,000 synthetic items, one client, every list computed")

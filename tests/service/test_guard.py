@@ -80,6 +80,7 @@ def test_another_address_is_refused_without_a_token_before_anything_is_opened(mo
         ("profile", '{"user": "nobody"}', "user"),
         ("similar", "{}", "item"),
         ("events", '{"events": []}', "events"),
+        ("events", '{"events": [{"user": "a\\u0000", "item": 2}]}', "events.0.user"),
         ("events", '{"events": [{"user": 1, "item": 2}, {"user": 1}]}', "events.1.item"),
         ("events", '{"events": [{"user": 1, "item": 2, "rating": NaN}]}', "events.0.rating"),
         ("events", '{"events": [{"user": 1, "item": 2, "rating": 50}]}', "rating"),

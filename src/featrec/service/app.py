@@ -26,6 +26,7 @@ from featrec.service.writes import WRITES, Write
 
 _STATIC = Path(__file__).with_name("static")
 _MEDIA_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
+_PARSED_ON_THE_LOOP = 16_000
 _REFERENCE = "#/components/schemas/{model}"
 _KEY = {"name": "Idempotency-Key", "in": "header", "schema": {"type": "string"}}
 
@@ -88,7 +89,8 @@ def _post(app: FastAPI, name: str, kind: type[B], handle: Callable[[B, Request],
     """The endpoint parses its own body, in one pass from bytes, so its schema is declared by hand."""
 
     async def endpoint(request: Request) -> Response:
-        body = kind.model_validate_json(await _body(request))
+        text, parse = await _body(request), kind.model_validate_json
+        body = parse(text) if len(text) < _PARSED_ON_THE_LOOP else await asyncio.to_thread(parse, text)
         try:
             return await handle(body, request)
         except InputError as error:

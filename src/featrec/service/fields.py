@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, PlainValidator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainValidator
 
 from featrec.data import id_text
 
@@ -21,12 +21,19 @@ def _id(value: Any) -> str:
     text = id_text(str(value))
     if not 0 < len(text) <= MAX_NAME:
         raise ValueError(f"an id has 1 to {MAX_NAME:,} characters")
+    return _exportable(text)
+
+
+def _exportable(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("text cannot hold a NUL character")  # It would make an export unreadable as CSV.
     return text
 
 
 T = TypeVar("T")
 Id = Annotated[str, PlainValidator(_id, json_schema_input_type=str | int)]
-Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME)]
+Text = Annotated[str, AfterValidator(_exportable)]
+Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME), AfterValidator(_exportable)]
 Many = Annotated[list[T], Field(max_length=MAX_ROWS, fail_fast=True)]
 Some = Annotated[list[T], Field(min_length=1, max_length=MAX_ROWS, fail_fast=True)]
 Top = Annotated[int, Field(ge=1, le=MAX_K, description="How many to list.")]

@@ -12,7 +12,7 @@ from featrec.data.headers import plain
 from featrec.errors import InputError
 from featrec.recommender import Recommender
 from featrec.service.changes import Changes, Row
-from featrec.service.fields import Body, Id, Many, Name, Pair, Some, example
+from featrec.service.fields import Body, Id, Many, Name, Pair, Some, Text, example
 
 _CLOCK_SKEW = 86_400
 
@@ -70,7 +70,7 @@ class Events(Write):
 
 class Item(Body):
     model_config = ConfigDict(extra="allow")
-    __pydantic_extra__: dict[str, str | bool | int | float | list[str] | None]
+    __pydantic_extra__: dict[str, Text | bool | int | float | list[Text] | None]
 
     item: Id
     title: Name | None = None

@@ -51,3 +51,10 @@ export function bar(start, end, tone) {
   mark.style.width = `${100 * Math.abs(end - start)}%`;
   return h("span.track", { "aria-hidden": true }, mark);
 }
+
+/** A row's score with a bar that compares it to the other rows', also when scores are below zero. */
+export function score(row, rows) {
+  const scores = rows.map((each) => each.score);
+  const [low, high] = [Math.min(0, 1.5 * Math.min(...scores)), Math.max(...scores)];
+  return h("span.score", number(row.score), bar(0, (row.score - low) / (high - low || 1), "accent"));
+}

@@ -1,7 +1,7 @@
 // An item, real or only described: who would want it, and what it is like.
 
 import { call, newestOnly } from "./api.js";
-import { bar, card, empty, featureName, fill, h, heading, largest, link, nameOf, number } from "./dom.js";
+import { card, empty, featureName, fill, h, heading, link, nameOf, score } from "./dom.js";
 import { featurePicker } from "./picker.js";
 
 const FEATURES = 30;
@@ -21,11 +21,10 @@ async function describeItem(row) {
 /** Ranked users or items, each a link to its own view. */
 async function ranking(path, subject, describe) {
   const rows = await call(path, subject);
-  const top = largest(rows, "score");
   const entry = async (row) => {
     const [href, name, note] = await describe(row);
-    const score = h("span.score", number(row.score), bar(0, Math.max(row.score, 0) / top, "accent"));
-    return h("li", h("a.entry", { href }, h("span.rank", row.rank), h("span.label", h("strong", name), h("small", note)), score));
+    const label = h("span.label", h("strong", name), h("small", note));
+    return h("li", h("a.entry", { href }, h("span.rank", row.rank), label, score(row, rows)));
   };
   return rows.length ? h("ol.entries", await Promise.all(rows.map(entry))) : empty("There are none.");
 }
@@ -61,7 +60,7 @@ export async function items(query) {
 
 export async function draft(query) {
   const chosen = new Set(query.getAll("feature"));
-  const common = (await call("features", { k: 14 })).map((row) => row.feature);
+  const common = (await call("features", { k: 20 })).map((row) => row.feature);
   const [chips, results] = [h("div.chips"), h("div")];
   const newest = newestOnly();
 

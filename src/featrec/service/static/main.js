@@ -18,7 +18,8 @@ async function route() {
   const view = Object.hasOwn(views, name) ? name : location.pathname.endsWith("/docs") ? "api" : "users";
   problem.hidden = true;
   for (const tab of document.querySelectorAll("nav a")) tab.ariaCurrent = tab.hash === `#${view}` ? "page" : null;
-  fill(main, await newest(views[view](new URLSearchParams(query))));
+  main.ariaBusy = true;
+  fill(main, await newest(views[view](new URLSearchParams(query)))).ariaBusy = false;
 }
 
 async function usersAndItems(text) {
@@ -40,6 +41,7 @@ addEventListener("keydown", (event) => {
 });
 addEventListener("unhandledrejection", (event) => {
   event.preventDefault();
+  if (main.ariaBusy === "true") fill(main).ariaBusy = false; // The last view must not pass for the one that failed.
   fill(problem, event.reason instanceof TypeError ? "The service did not answer." : event.reason.message).hidden = false;
 });
 addEventListener("hashchange", async () => {

@@ -1,7 +1,7 @@
 // One user, or a visitor known only by what they like: their list, why each item is on it, and their taste.
 
 import { call, newestOnly } from "./api.js";
-import { bar, card, empty, featureName, fill, h, heading, largest, link, nameOf, number, signed } from "./dom.js";
+import { bar, card, empty, featureName, fill, h, heading, largest, link, nameOf, score, signed } from "./dom.js";
 import { featurePicker } from "./picker.js";
 import { waterfall } from "./waterfall.js";
 
@@ -31,8 +31,7 @@ export async function users(query) {
 
   async function select(row) {
     selected = row;
-    const top = largest(rows, "score");
-    const entries = rows.map((each) => h("li", entry(each, each === row, top, unsteered, () => open(each))));
+    const entries = rows.map((each) => h("li", entry(each, each === row, rows, unsteered, () => open(each))));
     const more = h("button.more", { "data-key": "more", onclick: () => ((k += PAGE), refresh()) }, "Show more");
     fill(list, rows.length ? h("ol.entries", entries) : empty("Nothing is left to recommend."), rows.length === k && more);
     if (!row) return fill(why);
@@ -87,13 +86,13 @@ function chip(feature, action, onclick) {
   return h(`button.chip.${action}`, attributes, action === "boost" ? "Boosted" : "Muted", featureName(feature), "×");
 }
 
-function entry(row, current, top, unsteered, onclick) {
+function entry(row, current, rows, unsteered, onclick) {
   return h(
     "button.entry",
     { "aria-current": current, "data-key": row.item, onclick },
     h("span.rank", row.rank),
     h("span.label", h("strong", nameOf(row), unsteered && movement(row, unsteered)), h("small", { title: row.reason }, row.reason)),
-    h("span.score", number(row.score), bar(0, Math.max(row.score, 0) / top, "accent")),
+    score(row, rows),
   );
 }
 

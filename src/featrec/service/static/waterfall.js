@@ -2,7 +2,7 @@
 
 import { bar, featureName, h, number, signed } from "./dom.js";
 
-const LINES = 9;
+const LINES = 8;
 
 /** `parts` are the rows of /explain; `controls(feature)` makes the buttons that go beside a feature. */
 export function waterfall(parts, controls) {
