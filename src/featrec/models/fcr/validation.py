@@ -24,7 +24,7 @@ from featrec.sparse import Csr, Floats, Ints, Mask, Offsets, floats, ints
 R = TypeVar("R")
 
 _NEW_EVERY = 7
-_TWIN_COSINE, _TWIN_OVERLAP = 0.6, 5
+_TWIN_COSINE, _TWIN_OVERLAP = 0.4, 5
 _HELD_EVENTS = 0.15
 _MOST_USERS = 3000
 _MOST_CELLS = 60e6
