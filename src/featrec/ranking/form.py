@@ -106,7 +106,7 @@ class Items:
         if users.attention is not None:
             divisor = np.ones_like(out)
             add_product(users.attention, self.postings, divisor)
-            out /= divisor
+            out[:, : len(self)] /= divisor[:, : len(self)]
 
 
 @dataclass(frozen=True)
