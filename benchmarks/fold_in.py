@@ -4,6 +4,8 @@
 
 A folder holds train.csv and test.csv, and perhaps features.csv, tags.csv and candidates.csv. A tenth of the users
 is left out of one fit and added with `update`; the refit has them all, and both have the settings that the first chose.
+The refit also learns about items from those users. The last column shows what that alone is worth: the same share
+for the users whom both fits had.
 """
 
 import argparse
@@ -30,7 +32,7 @@ def ndcg(rec: featrec.Recommender, test: pl.DataFrame, candidates: pl.DataFrame 
     return float((gains[hits["rank"].to_numpy() - 1] / ideal).sum() / len(relevant))
 
 
-def compare(task: Path, model: str) -> tuple[int, float, float]:
+def compare(task: Path, model: str) -> tuple[int, float, float, float]:
     train, test, features, tags, candidates = (
         read(task / f"{name}.csv") for name in ("train", "test", "features", "tags", "candidates")
     )
@@ -39,8 +41,9 @@ def compare(task: Path, model: str) -> tuple[int, float, float]:
     early = featrec.fit(featrec.Dataset(train.filter(~late), features, early_tags), model)
     folded = early.update(events=train.filter(late), tags=late_tags)
     refitted = featrec.fit(featrec.Dataset(train, features, tags), model, **early.settings)
-    test = test.filter(late)
-    return test["user"].n_unique(), ndcg(folded, test, candidates), ndcg(refitted, test, candidates)
+    others, test = test.filter(~late).join(train, on="user", how="semi"), test.filter(late)
+    control = ndcg(folded, others, candidates) / ndcg(refitted, others, candidates)
+    return test["user"].n_unique(), ndcg(folded, test, candidates), ndcg(refitted, test, candidates), control
 
 
 def main() -> None:
@@ -48,10 +51,11 @@ def main() -> None:
     parser.add_argument("tasks", nargs="+", type=Path)
     parser.add_argument("--model", default="fcr")
     arguments = parser.parse_args()
-    print("| Task | Users | Folded in | Refitted | Share |\n|---|---|---|---|---|")
+    print("| Task | Users | Folded in | Refitted | Share | Share for fitted users |\n|---|---|---|---|---|---|")
     for task in arguments.tasks:
-        users, folded, refitted = compare(task, arguments.model)
-        print(f"| {task.name} | {users:,} | {folded:.4f} | {refitted:.4f} | {folded / refitted:.1%} |", flush=True)
+        users, folded, refitted, control = compare(task, arguments.model)
+        shares = f"{folded / refitted:.1%} | {control:.1%}"
+        print(f"| {task.name} | {users:,} | {folded:.4f} | {refitted:.4f} | {shares} |", flush=True)
 
 
 if __name__ == "__main__":
