@@ -67,6 +67,9 @@ class DataOptions:
         return [*self.events, *(self.features or ()), *(self.tags or ()), *(path for _, path in self._lookups())]
 
     def read(self, progress: Progress) -> featrec.Dataset:
+        return featrec.Dataset(**self.keywords(), progress=progress)
+
+    def keywords(self) -> dict[str, Any]:
         # A role given for no file in particular is the data set's: it holds in whichever files have that column.
         shared = _for_all(self.reading.columns, self.paths)
         own = [word for word in self.reading.columns or () if word not in shared]
@@ -76,18 +79,17 @@ class DataOptions:
         if named and len(named) < len(lookups):
             raise InputError("--names takes either plain files or COLUMN=FILE, with each column once")
         weights = assignments("--event-weights", self.event_weights)
-        return featrec.Dataset(
-            [files[path] for path in self.events],
-            [files[path] for path in self.features or ()],
-            [files[path] for path in self.tags or ()],
-            names=named or [files[path] for _, path in lookups],
-            columns=_roles(shared),
-            event_weights={event: number("--event-weights", text) for event, text in weights.items()} or None,
-            half_life=self.half_life,
-            not_rated=self.not_rated,
-            day_first=self.day_first,
-            progress=progress,
-        )
+        return {
+            "events": [files[path] for path in self.events],
+            "features": [files[path] for path in self.features or ()],
+            "tags": [files[path] for path in self.tags or ()],
+            "names": named or [files[path] for _, path in lookups],
+            "columns": _roles(shared),
+            "event_weights": {event: number("--event-weights", text) for event, text in weights.items()} or None,
+            "half_life": self.half_life,
+            "not_rated": self.not_rated,
+            "day_first": self.day_first,
+        }
 
     def _lookups(self) -> list[tuple[str, Path]]:
         words = ((word, *word.partition("=")) for word in self.names or ())

@@ -15,18 +15,18 @@ import polars as pl
 from numpy.typing import NDArray
 
 from featrec.data import findings, receipts
-from featrec.data.ids import Ids, distinct, encode, id_text
-from featrec.data.options import Options, check_event_weights, check_half_life
-from featrec.data.pairs import Rows, decay, locate, merge, whole_seconds
+from featrec.data.ids import Ids, distinct, encode
+from featrec.data.indexing import attach_tags, describe_items, faded, pair_up, titles_of
+from featrec.data.options import Options
+from featrec.data.pairs import Rows, merge
 from featrec.data.reading import Inputs, read_inputs
 from featrec.data.report import Report
 from featrec.data.sources import Source
 from featrec.data.table import Columns
-from featrec.data.vocabulary import build_vocabulary
 from featrec.errors import FeatrecWarning, InputError
 from featrec.interactions import Histories, Interactions
 from featrec.progress import Progress, silent
-from featrec.sparse import Csr, Ints, Mask, floats, ints, offsets
+from featrec.sparse import Csr, Mask, floats, offsets
 
 
 class Dataset:
@@ -74,12 +74,7 @@ class Dataset:
         day_first: bool | None = None,
         progress: Progress = silent,
     ) -> None:
-        options = Options(
-            event_weights=check_event_weights(event_weights),
-            half_life=check_half_life(half_life),
-            not_rated=None if not_rated is None else id_text(not_rated),
-            day_first=day_first,
-        )
+        options = Options.checked(event_weights, half_life, not_rated, day_first)
         inputs = read_inputs(events, features, tags, names, columns, options, progress)
         progress("Indexing", 0, 0)
         self.schema = inputs.schema
@@ -120,7 +115,7 @@ class Dataset:
 
     def _index_events(self, inputs: Inputs) -> tuple[Histories, pl.Series]:
         """The histories, before any decay and with no tags, and the items that they have."""
-        frame, restated = inputs.events.frame, inputs.events.restated
+        frame = inputs.events.frame
         with ThreadPoolExecutor(2) as pool:
             (users, user_codes), (event_items, item_codes) = pool.map(encode, (frame["user"], frame["item"]))
         self.users = Ids(users, inputs.user_type)
@@ -128,51 +123,21 @@ class Dataset:
         if inputs.listed:
             self.items = Ids(distinct(event_items, *(items for _, items in inputs.listed)), inputs.item_type)
             item_codes = self.items.find(event_items).take(item_codes)
-        titles = self.items.text.replace_strict(inputs.titles["item"], inputs.titles["title"], default=None)
-        self.titles = titles.alias("title") if titles.count() else None
-
-        rows = Rows(
-            weights=frame["weight"].cast(pl.Float32).to_numpy() if "weight" in frame else None,
-            ratings=frame["rating"].to_numpy() if "rating" in frame and frame["rating"].count() else None,
-            times=frame["time"].to_numpy() if "time" in frame else None,
-            restated=None if restated is None else restated.to_numpy(),
-        )
+        self.titles = titles_of(self.items, inputs)
         shape = len(self.users), len(self.items)
-        pairs = merge(user_codes, item_codes, shape, rows, self.schema.half_life)
-        self.times = None if pairs.times is None else whole_seconds(pairs.times)
-        return Histories(pairs.matrix, pairs.ratings), event_items
+        histories, self.times = pair_up(inputs.events, user_codes, item_codes, shape, self.schema.half_life)
+        return histories, event_items
 
     def _index_features(self, inputs: Inputs, histories: Histories) -> Interactions:
-        listed, tags = inputs.catalogue.features, inputs.tags
-        bins = {f"{r.field}={label}": n for r in self.schema.rules.values() for n, label in enumerate(r.labels)}
-        names, self.field_names, fields, codes = build_vocabulary(listed["feature"], tags["tag"], bins)
-        self.vocabulary = Ids(names)
-        shape = len(self.items), len(names)
-        entries = listed.with_columns(item=self.items.find(listed["item"]), feature=codes[: len(listed)])
-        items, features, weights = entries.group_by("item", "feature").max()
-        catalogue = merge(items.to_numpy(), features.to_numpy(), shape, Rows(weights.to_numpy())).matrix
-
+        tags = inputs.tags
+        self.vocabulary, self.field_names, fields, catalogue, features = describe_items(self.items, inputs, tags["tag"])
         self._unpaired = pl.DataFrame(schema={"item": pl.Int32, "feature": pl.Int32, "time": pl.Float64})
         self._tag_times = np.empty(0)
         if len(tags):
-            histories = self._attach_tags(histories, tags, codes[len(listed) :])
+            histories, self._tag_times, self._unpaired = attach_tags(
+                histories, tags, self.users, self.items, features, catalogue.width
+            )
         return Interactions(histories, catalogue, fields)
-
-    def _attach_tags(self, histories: Histories, tags: pl.DataFrame, features: Ints) -> Histories:
-        items = self.items.find(tags["item"])
-        pairs = locate(histories.events, self.users.find(tags["user"]), items)
-        tags = tags.with_columns(item=items, feature=features, pair=pairs)
-        self._unpaired = (
-            tags.filter(pl.col("pair") < 0).group_by("user", "item", "feature").agg(pl.col("time").min()).drop("user")
-        )
-        tags = tags.filter(pl.col("pair") >= 0)
-        # A tag with no time of its own is as old as its pair.
-        rows = Rows(ratings=tags["rating"].to_numpy(), times=tags["time"].fill_null(-np.inf).to_numpy())
-        shape = len(histories.events.data), len(self.vocabulary)
-        merged = merge(ints(tags["pair"]), tags["feature"].to_numpy(), shape, rows)
-        assert merged.ratings is not None and merged.times is not None
-        self._tag_times = merged.times
-        return replace(histories, tags=merged.matrix.with_data(merged.ratings))
 
     def _assemble(self, given: Interactions) -> None:
         """Add what a subset has to work out afresh: the decay from its newest event, and the tags that have no pair."""
@@ -180,9 +145,7 @@ class Dataset:
         histories, catalogue = given.histories, given.catalogue
         newest = int(self.times.max()) if self.times is not None and len(self.times) else None
         self.schema = replace(self.schema, newest=newest)
-        if self.times is not None and newest is not None and (half_life := self.schema.half_life):
-            weights = histories.events.data * decay(newest - self.times, half_life)
-            histories = replace(histories, events=histories.events.with_data(weights))
+        histories = faded(histories, self.times, newest, self.schema.half_life)
         if len(self._unpaired):
             items = np.concatenate([catalogue.rows, self._unpaired["item"].to_numpy()])
             features = np.concatenate([catalogue.indices, self._unpaired["feature"].to_numpy()])

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
+from featrec.data.ids import Ids
 from featrec.data.report import Report
 from featrec.data.table import quoted
 from featrec.errors import InputError
@@ -94,7 +95,7 @@ def build_report(data: Dataset, inputs: Inputs, unpaired_tags: int, notes: list[
         counts.append(f"Features that look like outcomes, which a new item lacks; consider ignore={','.join(outcomes)}")
 
     notes = [f"Pairs for each user: {_spread(events.counts)}", *_period(data), *notes, *_fields(data)]
-    return Report(counts, inputs.readings, notes, [*warnings, *_damaged_ids(data)])
+    return Report(counts, inputs.readings, notes, [*warnings, *damaged_ids(data.users, data.items)])
 
 
 def _how_merged(inputs: Inputs, rated: bool) -> str:
@@ -132,9 +133,9 @@ def _fields(data: Dataset) -> list[str]:
     ]
 
 
-def _damaged_ids(data: Dataset) -> list[str]:
+def damaged_ids(users: Ids, items: Ids) -> list[str]:
     warnings = []
-    for what, ids in (("user", data.users), ("item", data.items)):
+    for what, ids in (("user", users), ("item", items)):
         if ids.dtype.is_numeric():
             continue
         for pattern, consequence in _DAMAGED_IDS.items():

@@ -10,7 +10,7 @@ from numbers import Real
 import polars as pl
 
 from featrec.data import headers
-from featrec.data.ids import id_texts
+from featrec.data.ids import id_text, id_texts
 from featrec.data.table import Table
 from featrec.errors import InputError
 
@@ -26,6 +26,22 @@ class Options:
     day_first: bool | None = None
     names: dict[str, dict[str, str]] = field(default_factory=dict)
     """For a column, by its plain name: what each id in it is called."""
+
+    @classmethod
+    def checked(
+        cls,
+        event_weights: Mapping[str, float] | None,
+        half_life: float | None,
+        not_rated: str | float | None,
+        day_first: bool | None,
+    ) -> Options:
+        """From the caller's keywords."""
+        return cls(
+            event_weights=check_event_weights(event_weights),
+            half_life=check_half_life(half_life),
+            not_rated=None if not_rated is None else id_text(not_rated),
+            day_first=day_first,
+        )
 
     def named(self, table: Table, column: str, ids: pl.Series | None = None) -> pl.Series:
         """The column (or `ids` taken from it) as text, with names for the ids that have one."""

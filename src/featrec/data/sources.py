@@ -23,6 +23,8 @@ Source = Any
 
 def read_table(source: Source, what: str, columns: Columns | None = None) -> Table:
     """`what` stands for a frame in messages. Names in `columns` help to recognize a header."""
+    if isinstance(source, Table):
+        return source
     if isinstance(source, str | os.PathLike | File):
         file = source if isinstance(source, File) else File(source)
         table = _read_file(file, mentioned(columns) | mentioned(file.columns))

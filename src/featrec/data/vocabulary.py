@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from featrec.data.ids import factorize, id_order
-from featrec.sparse import Ints, ints
+from featrec.sparse import Ints, Offsets, ints
 
 
 def feature_key(name: str) -> str:
@@ -24,17 +24,18 @@ def feature_keys(names: pl.Series) -> pl.Series:
 
 
 def build_vocabulary(
-    features: pl.Series, tags: pl.Series, bins: Mapping[str, int]
+    features: pl.Series, tags: pl.Series, bins: Mapping[str, int], tag_uses: Offsets | None = None
 ) -> tuple[pl.Series, tuple[str, ...], Ints, Ints]:
     """The names shown, the fields' names, each feature's field, and the feature of each of `features` and then `tags`.
 
     A feature is shown in its commonest spelling. `bins` ranks the names of numeric bins, so that they keep their order,
-    and a model its result, whatever the unit.
+    and a model its result, whatever the unit. `tag_uses` says how many rows each of `tags` stands for.
     """
     names, spelling = factorize(pl.concat([features.alias("name"), tags.alias("name")]))
     keys, key = factorize(feature_keys(names))
     listed = np.bincount(spelling[: len(features)], minlength=len(names)) > 0
-    spellings = pl.DataFrame({"name": names, "key": key, "listed": listed, "uses": np.bincount(spelling)})
+    uses = np.bincount(spelling, None if tag_uses is None else np.append(np.ones(len(features)), tag_uses))
+    spellings = pl.DataFrame({"name": names, "key": key, "listed": listed, "uses": uses})
     if len(keys) < len(names):
         spellings = spellings.sort("listed", "uses", "name", descending=[True, True, False]).unique("key", keep="first")
 

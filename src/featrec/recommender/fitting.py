@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import json
 import warnings
-from collections.abc import Mapping
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Protocol
 
 import numpy as np
+import polars as pl
 from numba.core import event
 
 from featrec import models
-from featrec.data import Dataset
+from featrec.data import Dataset, Ids, Report, Schema
 from featrec.errors import FeatrecWarning, InputError
 from featrec.interactions import Interactions
 from featrec.models.base import Model, Run
@@ -24,7 +25,7 @@ from featrec.recommender.requests import read_threads, whole_number
 from featrec.recommender.state import votes
 from featrec.recommender.storage import Snapshot, StoredIds
 from featrec.solvers.workers import Workers
-from featrec.sparse import floats
+from featrec.sparse import Csr, Floats, Ints, Mask, floats
 
 COMPILING = "Compiling, on the first run only"
 
@@ -51,23 +52,60 @@ def fit(
         fitted = models.fit_model(model, data.interactions, settings, Run(seed, workers, progress))
     for message in fitted.warnings:
         warnings.warn(message, FeatrecWarning, stacklevel=2)
-    recommender = Recommender(_snapshot(data, fitted).open())
+    recommender = Recommender(snapshot(data, _arrays(data), fitted).open())
     if announcer.has_announced:
         # Compile what a list needs while the caller still expects to wait.
         recommender.recommend(data.users.text.item(0), reasons=True)
     return recommender
 
 
-def _snapshot(data: Dataset, model: Model) -> Snapshot:
+class Labelled(Protocol):
+    """What a model keeps of a data set besides its arrays."""
+
+    schema: Schema
+    users: Ids
+    items: Ids
+    titles: pl.Series | None
+    vocabulary: Ids
+    field_names: tuple[str, ...]
+    receipts: dict[str, int]
+    report: Report
+
+
+@dataclass(frozen=True, kw_only=True)
+class Arrays:
+    """The rest of it. Only `events` grows with the events, and its arrays may be `archive.Streamed`."""
+
+    events: Block
+    catalogue: Csr
+    features: Csr
+    fields: Ints
+    scale: tuple[float, float] | None
+    warm: Mask
+    popularity: Floats
+
+
+def _arrays(data: Dataset) -> Arrays:
     arrays = data.interactions
     histories, scale = arrays.histories, _scale(arrays)
-    warm = histories.events.column_counts() > 0
+    return Arrays(
+        events=Block(histories, data.times),
+        catalogue=arrays.catalogue,
+        features=arrays.features,
+        fields=arrays.fields,
+        scale=scale,
+        warm=histories.events.column_counts() > 0,
+        popularity=floats(np.bincount(histories.events.indices, votes(histories, scale), arrays.n_items)),
+    )
+
+
+def snapshot(data: Labelled, arrays: Arrays, model: Model) -> Snapshot:
     # Times serve to age events and to tell which of two ratings is the later.
-    needs_times = scale is not None or data.schema.options.half_life is not None
+    needs_times = arrays.scale is not None or data.schema.options.half_life is not None
     return Snapshot(
         model=model,
         schema=data.schema.to_json(),
-        scale=scale,
+        scale=arrays.scale,
         users=StoredIds.of(data.users),
         items=StoredIds.of(data.items),
         titles=data.titles,
@@ -76,10 +114,10 @@ def _snapshot(data: Dataset, model: Model) -> Snapshot:
         field_names=tuple(data.field_names),
         described=arrays.catalogue,
         features=arrays.features,
-        rarity=inverse_frequency(arrays.features, warm),
-        events=Block(histories, data.times if needs_times else None),
-        warm=warm,
-        popularity=floats(np.bincount(histories.events.indices, votes(histories, scale), arrays.n_items)),
+        rarity=inverse_frequency(arrays.features, arrays.warm),
+        events=arrays.events if needs_times else Block(arrays.events.histories),
+        warm=arrays.warm,
+        popularity=arrays.popularity,
         report=(*data.report.summary(), *describe(model)),
         meta=json.dumps({"receipts": data.receipts} if data.receipts else {}),
     )
@@ -91,16 +129,22 @@ def _scale(data: Interactions) -> tuple[float, float] | None:
 
 
 def describe(model: Model) -> list[str]:
-    """The model's lines of the fit report. Its settings are written as `--set` takes them."""
-    return [f"Model: {model.name}{_assignments(model.settings)}", *model.notes]
+    """The model's lines of the fit report. Settings are written as `--set` takes them, each list on its own line."""
+    lists = {name: value for name, value in model.settings.items() if isinstance(value, tuple)}
+    plain = [
+        _assignment(name, value) for name, value in model.settings.items() if value is not None and name not in lists
+    ]
+    return [
+        f"Model: {model.name}" + (f", with {' '.join(plain)}" if plain else ""),
+        *model.notes,
+        *(f"To repeat this fit exactly, add {_assignment(name, value)}" for name, value in lists.items()),
+    ]
 
 
-def _assignments(settings: Mapping[str, Any]) -> str:
-    def text(value: Any) -> str:
-        return ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
-
-    chosen = [f"{name}={text(value)}" for name, value in settings.items() if value is not None]
-    return f", with {' '.join(chosen)}" if chosen else ""
+def _assignment(name: str, value: Any) -> str:
+    if isinstance(value, tuple):
+        return f"{name}={','.join(map(str, value))}"
+    return f"{name}={str(value).lower() if isinstance(value, bool) else value}"
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]

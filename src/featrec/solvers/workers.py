@@ -89,11 +89,11 @@ def spans(length: int, size: int) -> list[tuple[int, int]]:
     return [(start, min(start + size, length)) for start in range(0, length, size)]
 
 
-def balanced_spans(indptr: Offsets) -> list[tuple[int, int]]:
-    """Cut a sparse matrix's rows into runs of about equal work."""
+def balanced_spans(indptr: Offsets, blocks: int | None = None) -> list[tuple[int, int]]:
+    """Cut a sparse matrix's rows into runs of about equal work: at most `blocks`, or as many as suit threads."""
     height = len(indptr) - 1
     total = int(indptr[-1]) + _ROW_COST * height
-    blocks = min(total // _MIN_BLOCK_COST, _MAX_BLOCKS) // 2 * 2
+    blocks = blocks or min(total // _MIN_BLOCK_COST, _MAX_BLOCKS) // 2 * 2
     if blocks < 2:
         return [(0, height)]
     cost = indptr + _ROW_COST * np.arange(height + 1)

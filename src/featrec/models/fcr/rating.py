@@ -167,7 +167,11 @@ def fit_rating(data: Interactions, settings: RatingSettings, run: Run) -> Rating
     aspects = fit_aspects(data, run.seed) if settings.aspects else None
     if aspects is None:
         return head
+    return with_aspects(head, aspects, aspects.user_offsets(data.histories), aspects.item_totals(data.histories))
+
+
+def with_aspects(head: RatingHead, aspects: Aspects, user_offsets: Floats, item_totals: Floats) -> RatingHead:
     vectors = head.items.vectors.copy()
-    vectors[:, :: head.population.typical_item.shape[1]] += aspects.item_offsets(data.histories)[:, None]
-    baselines = head.user_baselines + aspects.user_offsets(data.histories)
+    vectors[:, :: head.population.typical_item.shape[1]] += aspects.item_offsets(item_totals)[:, None]
+    baselines = head.user_baselines + user_offsets
     return replace(head, aspects=aspects, items=replace(head.items, vectors=vectors), user_baselines=baselines)

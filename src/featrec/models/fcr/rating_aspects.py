@@ -40,9 +40,13 @@ class Aspects:
         sums, counts = _totals(self.gaps(rated), rated.events.rows, rated.events.height)
         return floats((sums / (counts + _SHRINKAGE) * self.by_user).sum(axis=1))
 
-    def item_offsets(self, histories: Histories) -> Floats:
+    def item_totals(self, histories: Histories) -> Floats:
+        """2 x items x aspects: the sum and the number of gaps. Those of several blocks of users add up."""
         rated = histories.rated()
-        sums, counts = _totals(self.gaps(rated), rated.events.indices, rated.events.width)
+        return np.stack(_totals(self.gaps(rated), rated.events.indices, rated.events.width))
+
+    def item_offsets(self, totals: Floats) -> Floats:
+        sums, counts = totals
         return floats((sums / (counts + _SHRINKAGE) * self.by_item).sum(axis=1))
 
     def gaps(self, rated: Histories) -> Csr:

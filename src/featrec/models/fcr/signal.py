@@ -2,12 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from featrec.interactions import Histories
 from featrec.sparse import Csr, Floats, floats
+
+Sums = NDArray[np.float64]
+
+
+def _moments(values: Floats) -> Sums:
+    return np.array([len(values), values.sum(dtype=np.float64), np.einsum("i,i->", values, values, dtype=np.float64)])
 
 
 @dataclass(frozen=True)
@@ -20,16 +28,20 @@ class Signal:
 
     @classmethod
     def measure(cls, histories: Histories) -> Signal:
+        return cls.from_sums(lambda sums: sums(histories), histories.ratings is not None)
+
+    @classmethod
+    def from_sums(cls, total: Callable[[Callable[[Histories], Sums]], Sums], rated: bool) -> Signal:
+        """`total` adds up a function's values over blocks of users, wherever they are."""
         signal = cls()
-        if histories.ratings is not None:
-            ratings = histories.rating_matrix().data
-            signal = cls(1, float(ratings.mean(dtype=np.float64)), float(ratings.std(dtype=np.float64)))
-        strengths = signal.strengths(histories).data
+        if rated:
+            count, ratings, _ = total(lambda block: _moments(block.rating_matrix().data))
+            mean = ratings / count
+            squares = total(lambda block: _moments(block.rating_matrix().data - mean))[2]
+            signal = cls(1, float(mean), float(np.sqrt(squares / count)))
+        _, strengths, squares = total(lambda block: _moments(signal.strengths(block).data))
         # Weighted by itself, so that a mass of faded events does not inflate the fresh ones.
-        typical = np.einsum("i,i->", strengths, strengths, dtype=np.float64) / max(
-            strengths.sum(dtype=np.float64), 1e-30
-        )
-        return cls(float(typical) or 1, signal.mean_rating, signal.rating_spread)
+        return cls(float(squares / max(strengths, 1e-30)) or 1, signal.mean_rating, signal.rating_spread)
 
     def liking(self, ratings: Floats) -> Floats:
         """A pair with no rating counts as liked."""

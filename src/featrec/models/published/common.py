@@ -27,8 +27,10 @@ def narrowed(cells: Csr) -> tuple[Csr, Ints]:
 
 
 def warnings_for(name: str, data: Interactions) -> tuple[str, ...]:
-    if np.ptp(data.histories.rating_matrix().data):
-        return ()
+    return () if np.ptp(data.histories.rating_matrix().data) else equal_ratings(name)
+
+
+def equal_ratings(name: str) -> tuple[str, ...]:
     return (
         f"All ratings are equal, and {name} only learns to reproduce ratings, so it cannot rank such data well. "
         "Use the default model, fcr, which learns from what people chose.",

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from featrec.errors import InputError
 from featrec.interactions import FeatureRatings, Histories, Interactions
@@ -45,12 +47,19 @@ class Tastes:
     @classmethod
     def learn(cls, data: Interactions, settings: Settings, run: Run) -> tuple[Floats, Tastes]:
         """The users' vectors, and the rest."""
-        assert settings.penalty
         bags = _feature_ratings(data, run.workers)
-        if not len(bags.means):
+        sizes = np.bincount(bags.counts.indices, bags.counts.data, data.n_features)
+        return cls.of(lambda: factorize(bags, settings, run), bags.counts.counts > 0, sizes, settings)
+
+    @classmethod
+    def of(
+        cls, factorized: Callable[[], tuple[Floats, Floats]], active: Mask, sizes: NDArray[Any], settings: Settings
+    ) -> tuple[Floats, Tastes]:
+        """`learn`, given how to factorize, which users have a feature rating, and how many each feature has."""
+        assert settings.penalty
+        if not active.any():
             raise InputError("no rated item has features, which this model needs; give features or tags, or use fcr")
-        users, features = factorize(bags, settings, run)
-        active, sizes = bags.counts.counts > 0, np.bincount(bags.counts.indices, bags.counts.data, data.n_features)
+        users, features = factorized()
         tastes = cls(features, sizes > 0, average(users, active), average(features, sizes), settings.penalty)
         return or_else(users, active, tastes.typical_user), tastes
 
@@ -82,12 +91,15 @@ class Averaging(Head):
 
     @classmethod
     def fit(cls, data: Interactions, settings: Settings, run: Run) -> Self:
-        users, tastes = Tastes.learn(data, settings, run)
+        return cls.of(data.features, *Tastes.learn(data, settings, run))
+
+    @classmethod
+    def of(cls, features: Csr, users: Floats, tastes: Tastes) -> Self:
         return cls(
             user_vectors=users,
             user_baselines=np.zeros(len(users), np.float32),
             feature_vectors=tastes.feature_vectors,
-            items=tastes.averaged(data.features),
+            items=tastes.averaged(features),
             tastes=tastes,
         )
 
