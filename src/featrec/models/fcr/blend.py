@@ -23,16 +23,17 @@ POPULARITY = 1
 and their share that the model has met, each relative to the typical event's item."""
 
 DEFAULT = (
-    *(1.1, 0.1, -0.5, 0, 0),  # known items: factors
-    *(-0.8, -0.1, -0.1, 0, 0),  # own evidence
-    *(-0.4, -0.1, 0.1, -0.1, 0),  # neighbours
-    *(1.2, 0, -0.5, 0.1, 0),  # new items: factors
-    *(-0.8, 0, -0.2, -0.2, 0),  # own evidence
-    *(0.1, 0.1, -0.2),  # the user's activity: factors, own evidence, neighbours
-    *(1.0, 0.2),  # being known at all, and popularity
+    *(1.2, 0.1, -0.55, 0, 0),  # known items: factors
+    *(-0.8, -0.15, -0.15, 0, 0),  # own evidence
+    *(-0.6, 0, 0.15, -0.1, 0),  # neighbours
+    *(1.0, 0, -0.55, 0.2, 0.1),  # new items: factors
+    *(-1.0, 0, -0.2, -0.1, 0),  # own evidence
+    *(0.05, 0.15, -0.15),  # the user's activity: factors, own evidence, neighbours
+    0.4,  # standing
 )
-_KNOWN, _NEW, _ACTIVITY, _STANDING = slice(0, 15), slice(15, 25), slice(25, 28), slice(28, 30)
-_PRIOR = 80.0
+_KNOWN, _NEW, _ACTIVITY, _STANDING = slice(0, 15), slice(15, 25), slice(25, 28), 28
+_TRAITS = 5
+_PRIOR = 100.0
 _HOPELESS = 0.001
 
 
@@ -51,9 +52,10 @@ class Blend:
         """Every part counts once, and standing not at all."""
         return cls(np.zeros(len(DEFAULT)))
 
-    def favouring_known(self, points: float) -> Blend:
+    def scaling_new(self, factor: float) -> Blend:
+        """With every new item's score multiplied by `factor`."""
         weights = self.weights.copy()
-        weights[_STANDING.start] += points
+        weights[_NEW][::_TRAITS] += np.log(factor)
         return Blend(weights.round(2))
 
     def item_gains(self, traits: Floats, known: Mask) -> Floats:
@@ -67,11 +69,11 @@ class Blend:
         return floats(np.exp(np.multiply.outer(activity, self.weights[_ACTIVITY]).clip(-30, 10)))
 
     def standing(self, traits: Floats, known: Mask) -> Floats:
-        return floats((_standing_terms(traits, known) * self.weights[_STANDING]).sum(axis=1))
+        return floats(_fame(traits, known) * self.weights[_STANDING])
 
 
-def _standing_terms(traits: Floats, known: Mask) -> Floats:
-    return floats(np.column_stack([known, known * np.log1p(np.exp(traits[:, POPULARITY]))]))
+def _fame(traits: Floats, known: Mask) -> Floats:
+    return floats(known * np.log1p(np.exp(traits[:, POPULARITY])))
 
 
 @dataclass(frozen=True)
@@ -91,8 +93,11 @@ class Contest:
     def loss(self, weights: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
         """-sum of chosen * log(softmax + a floor), and its gradient. The floor gives up on events far from the top."""
         blend, items, known, traits = Blend(weights), self.items, self.known, self.traits
-        terms = blend.item_gains(traits, known).T[:, items] * blend.user_gains(self.activity).T[:, :, None] * self.parts
-        scores = np.where(items >= 0, terms.sum(axis=0) + blend.standing(traits, known)[items], -np.inf)
+        gains = np.ascontiguousarray(blend.item_gains(traits, known).T)
+        terms = gains.take(items, axis=1) * self.parts
+        terms *= blend.user_gains(self.activity).T[:, :, None]
+        scores = terms[0] + terms[1] + terms[2] + blend.standing(traits, known)[items]
+        scores[items < 0] = -np.inf
         chances = np.exp(scores - scores.max(axis=1, keepdims=True))
         chances /= chances.sum(axis=1, keepdims=True)
         pull = self.chosen * chances / (chances + _HOPELESS)
@@ -108,7 +113,7 @@ class Contest:
                 (totals[:, known] @ traits[known]).ravel(),
                 (totals[:2, ~known] @ traits[~known]).ravel(),
                 terms.sum(axis=2) @ self.activity,
-                by_item(slope) @ _standing_terms(traits, known),
+                [by_item(slope) @ _fame(traits, known)],
             ]
         )
         return -float((self.chosen * np.log(chances + _HOPELESS)).sum(dtype=np.float64)), gradient
@@ -118,7 +123,7 @@ class Contest:
         from scipy.optimize import minimize
 
         strength = np.full(len(DEFAULT), _PRIOR)
-        strength[:25:5] = strength[_STANDING] = _PRIOR / 10
+        strength[[_KNOWN.start, _NEW.start, _STANDING]] = _PRIOR / 10
 
         def objective(weights: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
             loss, gradient = self.loss(weights)

@@ -62,7 +62,7 @@ def _penalty(material: Material, settings: RankingSettings, feature_weight: floa
     return float(settings.penalty * noise * small * (settings.confidence / 10) ** 0.6 * (1 + 2 * feature_weight) ** 0.5)
 
 
-def factorize(material: Material, settings: RankingSettings, run: Run, stage: str = "ranking") -> Factors:
+def factorize(material: Material, settings: RankingSettings, run: Run) -> Factors:
     by_user, by_item, workers, size = material.by_user, material.by_item, run.workers, settings.factors
     prior = material.prior if len(material.prior.features.data) else None
     weight = settings.feature_weight if prior else 0
@@ -76,10 +76,10 @@ def factorize(material: Material, settings: RankingSettings, run: Run, stage: st
     items.randomize(run.seed)
     users.improve(items, workers)
     for epoch in range(settings.epochs):
-        run.progress(stage, epoch, settings.epochs)
+        run.progress("Fitting", epoch, settings.epochs)
         user_gram = items.improve(users, workers)
         item_gram = users.improve(items, workers)
-    run.progress(stage, settings.epochs, settings.epochs)
+    run.progress("Fitting", settings.epochs, settings.epochs)
 
     feature_vectors = np.zeros((material.features.width, size), np.float32)
     explained = floats(by_item.counts == 0)

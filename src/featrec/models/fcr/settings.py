@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Annotated, Any
 
-from featrec.models.fcr.rating import RatingSettings
+from featrec.models.fcr.rating import RatingFactors, RatingSettings
 from featrec.models.settings import Between, Count, Factors, Penalty, Share, Weight
 
 
@@ -43,7 +43,7 @@ class Settings:
     neighbours: Annotated[int, Between(0, 10_000)] | None = None
     blend: tuple[Annotated[float, Between(-30, 30)], ...] | None = None
     """See `featrec.models.fcr.blend`."""
-    rating_factors: Factors | None = None
+    rating_factors: RatingFactors | None = None
     rating_sweeps: Count | None = None
     rating_own: Weight | None = None
     rating_features: bool | None = None

@@ -35,7 +35,7 @@ _WORTH_FEATURES = 1.01
 # Validation hides all of a new item's events and few of a known one's, so at face value it favours new items.
 # They get at most this much of their share of the held-out events, as places in the top ten.
 _NEW_ITEMS_DUE = 0.65
-_HANDICAPS = np.arange(31) / 10
+_NEW_ITEM_SCALES = np.exp(np.arange(-1.5, 1.5, 0.04))
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class _Search:
         self._scores: dict[RankingSettings, float] = {}
 
     def fit(self, settings: RankingSettings) -> Assembly:
-        self._run.progress("choosing settings", len(self._scores), 0)
+        self._run.progress("Choosing settings", len(self._scores), 0)
         return Assembly(self.material, settings, replace(self._run, progress=silent))
 
     def score(self, settings: RankingSettings, assembly: Assembly | None = None) -> float:
@@ -129,25 +129,25 @@ def _learn_blend(validation: Validation, assembly: Assembly) -> Blend:
     for _ in range(2):  # The second round meets the rivals that the first one promoted.
         blend = validation.contest(assembly, blend).learn(blend)
 
-    return blend.favouring_known(_handicap(validation, assembly, blend))
+    return blend.scaling_new(_new_item_scale(validation, assembly, blend))
 
 
-def _handicap(validation: Validation, assembly: Assembly, blend: Blend) -> float:
-    """How far to hold new items back, since an item with no event may be new or merely unwanted."""
+def _new_item_scale(validation: Validation, assembly: Assembly, blend: Blend) -> float:
+    """What puts new items on the known ones' scale, given that an item with no event may be new or merely unwanted."""
     groups = assembly.known, validation.made_new, ~assembly.known & ~validation.made_new
     known, new, unwanted = (validation.lists(assembly, blend, among) for among in groups)
     due = _NEW_ITEMS_DUE * len(validation.on_new.data) / len(validation.wanted.data)
 
-    def share(handicap: float) -> float:
-        return float(validation.made_new[known.merged(new, handicap).items].mean())
+    def share(factor: float) -> float:
+        return float(validation.made_new[known.merged(new, factor).items].mean())
 
-    def worth(handicap: float) -> float:
-        lists = known.merged(unwanted, handicap)
-        both = quality(lists, validation.on_known), quality(lists.merged(new, handicap), validation.wanted)
+    def worth(factor: float) -> float:
+        lists = known.merged(unwanted, factor)
+        both = quality(lists, validation.on_known), quality(lists.merged(new, factor), validation.wanted)
         return float(sum(scores.mean() for scores in both))
 
-    least = max((handicap for handicap in _HANDICAPS if share(handicap) >= due), default=0)
-    return float(max((handicap for handicap in _HANDICAPS if handicap >= least), key=worth))
+    most = min((factor for factor in _NEW_ITEM_SCALES if share(factor) >= due), default=1)
+    return float(max((factor for factor in _NEW_ITEM_SCALES if factor <= most), key=worth))
 
 
 def _report(

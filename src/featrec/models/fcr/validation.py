@@ -19,7 +19,7 @@ from featrec.ranking.form import Catalogue, Users
 from featrec.ranking.metrics import hits, ndcg
 from featrec.solvers.sparse_product import largest_products
 from featrec.solvers.workers import spans
-from featrec.sparse import Csr, Floats, Ints, Mask, Offsets, floats, ints
+from featrec.sparse import Csr, Floats, Indices, Ints, Mask, Offsets, floats, ints
 
 R = TypeVar("R")
 
@@ -28,7 +28,7 @@ _TWIN_COSINE, _TWIN_OVERLAP = 0.4, 5
 _HELD_EVENTS = 0.15
 _MOST_USERS = 3000
 _MOST_CELLS = 60e6
-_KNOWN_RIVALS, _NEW_RIVALS = 100, 60
+_RIVALS = 100
 
 
 def sample_users(data: Interactions, events: int, seed: int) -> Interactions:
@@ -37,9 +37,14 @@ def sample_users(data: Interactions, events: int, seed: int) -> Interactions:
     if len(whole.data) <= events:
         return data
     rng = np.random.default_rng([seed, 1])
-    order = rng.permutation(data.n_users)
-    histories = data.histories.take(np.sort(order[: np.searchsorted(whole.counts[order].cumsum(), events) + 1]))
+    histories = data.histories.take(draw_users(whole.counts, events, rng))
     return narrow(histories, data.catalogue, data.fields, whole.column_counts() > 0, rng)
+
+
+def draw_users(counts: Offsets, events: int, rng: np.random.Generator) -> Offsets:
+    """Random users, ascending, who have about `events` events in all."""
+    order = rng.permutation(len(counts))
+    return np.sort(order[: np.searchsorted(counts[order].cumsum(), events) + 1])
 
 
 def narrow(histories: Histories, catalogue: Csr, fields: Ints, known: Mask, rng: np.random.Generator) -> Interactions:
@@ -80,9 +85,9 @@ class Lists:
     items: Ints
     scores: Floats
 
-    def merged(self, other: Lists, handicap: float = 0) -> Lists:
-        """The best of both, after taking `handicap` from the other's scores."""
-        items, scores = np.hstack([self.items, other.items]), np.hstack([self.scores, other.scores - handicap])
+    def merged(self, other: Lists, factor: float) -> Lists:
+        """The best of both, with the other's scores multiplied by `factor`."""
+        items, scores = np.hstack([self.items, other.items]), np.hstack([self.scores, other.scores * factor])
         best = np.argsort(-scores, axis=1, kind="stable")[:, : self.items.shape[1]]
         return Lists(np.take_along_axis(items, best, 1), np.take_along_axis(scores, best, 1))
 
@@ -147,25 +152,28 @@ class Validation:
         return Lists(ints(best[unseen]), floats(counts[best[unseen]]))
 
     def contest(self, assembly: Assembly, blend: Blend) -> Contest:
-        """The items that `blend` puts near the top, with each part's score for them."""
-        groups = (assembly.known, _KNOWN_RIVALS), (self.like_new, _NEW_RIVALS)
-        items = np.hstack([self.lists(assembly, blend, among, k).items for among, k in groups])
+        """The known items, and apart from them the new ones, that `blend` puts near the top, with each part's score."""
+        groups = (assembly.known, self.on_known), (self.like_new, self.on_new)
+        rivals = [self.lists(assembly, blend, among, _RIVALS) for among, _ in groups]
+        # An item with no score is there by its id alone.
+        items = np.hstack([np.where(lists.scores > 0, lists.items, -1) for lists in rivals])
         indptr = np.arange(len(items) + 1) * items.shape[1]
         cells = Csr(indptr, items.clip(0).ravel(), np.ones(items.size, np.float32), len(assembly.known))
 
         def score(catalogue: Catalogue, users: Users, at: slice) -> list[Floats]:
             return [catalogue.pair_scores(part, cells.span(at.start, at.stop)) for part in each_part(users)]
 
-        parts = np.hstack(self._each_block(assembly, Blend.even(), score)).reshape(3, *items.shape)
+        parts = np.hstack(self._each_block(assembly, Blend.even(), score)).reshape(3, 2 * len(items), -1)
+        found, items = hits(items, self.wanted).reshape(parts.shape[1:]), items.reshape(parts.shape[1:])
         # As in NDCG, an event counts for less when its user has many.
-        found = hits(items, self.wanted)
-        chosen = found / np.cumsum(1 / np.log2(np.arange(2, 12)))[np.minimum(self.wanted.counts, 10) - 1, None]
+        counts = np.column_stack([wanted.counts for _, wanted in groups]).reshape(-1, 1)
+        chosen = found / np.cumsum(1 / np.log2(np.arange(2, 12)))[counts.clip(1, 10) - 1]
         rows = found.any(axis=1)
         return Contest(
             items[rows],
             floats(parts[:, rows]),
             floats(chosen[rows] * found.sum() / max(chosen.sum(), 1)),
-            assembly.activity(self._histories.events.counts[rows]),
+            assembly.activity(self._histories.events.counts.repeat(2)[rows]),
             assembly.traits(),
             assembly.known,
         )
