@@ -6,6 +6,7 @@ from typer import Option
 
 import featrec
 from featrec import models
+from featrec.cli.cluster import Master, on_spark
 from featrec.cli.options import ModelOutput, Seed, Settings, Threads
 from featrec.cli.output import check_output
 from featrec.cli.parsing import assignments
@@ -20,11 +21,18 @@ def fit(
     settings: Settings = None,
     seed: Seed = 0,
     threads: Threads = None,
+    master: Master = None,
 ) -> None:
     """Fit a model to your exports and save it."""
     check_output(output, *data.paths)
     given = assignments("--set", settings)
     models.settings_for(model, given)
+    if master:
+        with on_spark(master) as spark, progress() as report:
+            options = data.keywords() | given
+            fitted = spark.fit(output=output, model=model, seed=seed, threads=threads, progress=report, **options)
+        say(*fitted.report, f"Saved {output}")
+        return
     with progress() as report:
         dataset = data.read(report)
         summary = dataset.report.summary()

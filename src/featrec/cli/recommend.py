@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 import featrec
+from featrec.cli.cluster import Master, on_spark
 from featrec.cli.options import ModelFile, Output, Threads, Top, Words
 from featrec.cli.output import check_output, emit, is_read_on_screen
 from featrec.cli.terminal import progress
@@ -41,6 +42,7 @@ def recommend(
         bool | None, Option(help="Say why, in a few words.  [default: yes, but not for --all-users to a file or pipe]")
     ] = None,
     threads: Threads = None,
+    master: Master = None,
     output: Output = None,
 ) -> None:
     """List the best items for some users, for all, or for a visitor."""
@@ -49,6 +51,8 @@ def recommend(
     alone = not all_users and len(users or ()) <= 1
     if rerank and not alone:
         raise InputError("--rerank takes one user at a time")
+    if master and not (all_users and output and output.suffix == ".parquet" and not output.exists()):
+        raise InputError("--spark needs --all-users, and -o with a new name that ends in .parquet")
     check_output(output, model, *filters.paths, *map(Path, rerank or ()))
     on_screen = is_read_on_screen(output)
     options = wishes.keywords() | filters.keywords()
@@ -57,6 +61,10 @@ def recommend(
 
     recommender = featrec.load(model)
     user = users[0] if users else None
+    if master:
+        with on_spark(master) as spark:
+            spark.recommend_all(recommender, output, k, **options)
+        return
     if rerank:
         table = recommender.rerank(user, listed_items(rerank), **options)
     elif alone:

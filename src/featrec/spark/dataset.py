@@ -1,0 +1,182 @@
+"""A data set whose ids and catalogue are on the driver, and whose histories are on the executors."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+import polars as pl
+
+from featrec.data import findings
+from featrec.data.ids import Ids, distinct, id_order
+from featrec.data.indexing import describe_items, titles_of
+from featrec.data.options import Options
+from featrec.data.pairs import whole_seconds
+from featrec.data.reading import Inputs, read_inputs
+from featrec.data.report import Report
+from featrec.data.sources import Source, same_source, several
+from featrec.data.table import Columns
+from featrec.errors import InputError
+from featrec.interactions import Histories
+from featrec.progress import silent
+from featrec.spark.cluster import Cluster, total
+from featrec.spark.reading import Summary, read_chunks, summarize, tally
+from featrec.spark.rows import Block, Layout, SparkRows
+from featrec.spark.shards import Index, Shard, build_shards
+from featrec.spark.sources import Distributed, on_driver
+from featrec.sparse import Csr, Indices, Offsets
+
+R = TypeVar("R")
+
+
+class Census:
+    """The outcome of one pass over the sources: enough to number everything, and to tell what a fit would need."""
+
+    def __init__(
+        self,
+        cluster: Cluster,
+        events: Source,
+        features: Source | None,
+        tags: Source | None,
+        names: Source | Mapping[str, Source] | None,
+        columns: Columns | None,
+        options: Options,
+    ) -> None:
+        self.cluster = cluster
+        inputs, sources = self._read(several(events), several(features), several(tags), names, columns, options)
+        self.summaries = summarize(self.chunks, sources)
+        counts = tally(self.chunks)
+
+        def ids(kind: str) -> pl.DataFrame:
+            return counts.filter(kind=kind).sort(id_order(pl.col("id")))
+
+        users, event_items, self._tags = ids("user"), ids("item")["id"], ids("tag")
+        tagged = [(s.head.name, ids(str(n))["id"]) for n, s in enumerate(sources) if s.origin.what == "tags"]
+        self.inputs = inputs = replace(inputs, listed=inputs.listed[: len(inputs.listed) - len(tagged)] + tagged)
+        self.users, self.user_rows = Ids(users["id"], inputs.user_type), users["rows"].to_numpy()
+        self.items = Ids(distinct(event_items, *(items for _, items in inputs.listed)), inputs.item_type)
+        self.warnings = findings.check_overlap(event_items, inputs)[1] + findings.damaged_ids(self.users, self.items)
+        self.described = describe_items(self.items, inputs, self._tags["id"], self._tags["rows"].to_numpy())
+        self.rated = any(summary.ratings for summary in self.summaries)
+
+    def _read(
+        self,
+        events: list[Source],
+        features: list[Source],
+        tags: list[Source],
+        names: Source | Mapping[str, Source] | None,
+        columns: Columns | None,
+        options: Options,
+    ) -> tuple[Inputs, list[Distributed]]:
+        """Read the catalogue and the heads of the rest as one machine would, and start on all rows the same way."""
+        spark = self.cluster.spark
+        if any(same_source(catalogue, source) for catalogue in features for source in events):
+            raise InputError("the features are read on the driver, so they cannot be the events; select them apart")
+        opened = [Distributed.open(spark, source, "events") for source in events]
+        twins = [next((e for s, e in zip(events, opened, strict=True) if same_source(s, t)), None) for t in tags]
+        tag_sources = [
+            replace(twin, origin=replace(twin.origin, what="tags")) if twin else Distributed.open(spark, source, "tags")
+            for source, twin in zip(tags, twins, strict=True)
+        ]
+        catalogues = [on_driver(spark, source) for source in features]
+        event_heads, tag_heads = ([source.head for source in group] for group in (opened, tag_sources))
+        inputs = read_inputs(event_heads, catalogues, tag_heads, names, columns, options, silent)
+
+        # Events that were given as tags too are read twice, unless their tags are aspects.
+        roles = inputs.schema.columns["events"]
+        has_tag = bool(roles.get("tag"))
+        if roles["aspects"] and not has_tag:
+            tag_sources = [source for source, twin in zip(tag_sources, twins, strict=True) if not twin]
+        sources = opened + tag_sources
+        parts = [
+            read_chunks(source, number, inputs.schema, not (has_tag and any(source is twin for twin in twins)))
+            for number, source in enumerate(sources)
+        ]
+        self.chunks = self.cluster.cache(self.cluster.context.union(parts))
+        return inputs, sources
+
+    def index(self) -> Index:
+        times = [summary.newest for summary in self.summaries if summary.newest is not None]
+        return Index(
+            items=self.items.text,
+            tags=self._tags["id"],
+            tag_features=self.described.tag_features,
+            n_features=len(self.described.vocabulary),
+            rated=self.rated,
+            newest=int(whole_seconds(np.array(times)).max()) if times else None,
+            half_life=self.inputs.schema.half_life,
+        )
+
+
+class SparkDataset:
+    """Named as in `Dataset`, with `shards` in place of its histories."""
+
+    def __init__(self, census: Census, layout: Layout) -> None:
+        self.cluster, self.layout = census.cluster, layout
+        self.users, self.items, self.titles = census.users, census.items, titles_of(census.items, census.inputs)
+        self.vocabulary, self.field_names, self.fields, self.catalogue, _ = census.described
+        index, spans = census.index(), layout.spans(census.user_rows)
+        self.schema = replace(census.inputs.schema, newest=index.newest)
+        self.receipts = _highest_receipts(census.summaries)
+        self.has_tags = len(index.tags) > 0
+
+        shards = build_shards(census.chunks, self.users, census.user_rows, spans, self.cluster.share(index))
+        self.shards = self.cluster.keep(shards)
+        counts, ranges = zip(*self.shards.map(_outline).collect(), strict=True)
+        census.chunks.unpersist()
+        self.user_counts: Offsets = np.concatenate(counts)
+        self.item_counts: Offsets = self.total(lambda histories: histories.events.column_counts())
+        self.scale = (float(np.nanmin(ranges)), float(np.nanmax(ranges))) if census.rated else None
+        self.features = self.catalogue
+        if self.has_tags:
+            self._add_tags()
+        self.report = Report(self._counts(census.summaries), census.inputs.readings, warnings=census.warnings)
+
+    def _add_tags(self) -> None:
+        shape = self.catalogue.shape
+        unpaired = total(
+            self.shards, lambda s: Csr.from_entries(*s.unpaired, np.ones(len(s.unpaired[0])), shape).scipy()
+        )
+        paired = self.total(lambda histories: histories.tag_counts(shape[1]).scipy())
+        self.catalogue = Csr.from_scipy(self.catalogue.scipy() + unpaired)
+        self.features = Csr.from_scipy(self.catalogue.scipy() + paired)
+
+    def _counts(self, summaries: list[Summary]) -> list[str]:
+        pairs = int(self.user_counts.sum())
+        sizes = {"user": len(self.users), "item": len(self.items), "pair": pairs, "feature": len(self.vocabulary)}
+        lines = [
+            ", ".join(findings.count(size, noun) for noun, size in sizes.items()),
+            "No ratings: implicit feedback" if self.scale is None else "Ratings from {:g} to {:g}".format(*self.scale),
+        ]
+        if repeats := sum(summary.events for summary in summaries) - pairs:
+            lines.append(f"{findings.count(repeats, 'repeated row')} merged")
+        return [*lines, f"Trained on Spark, in {findings.count(self.shards.getNumPartitions(), 'partition')}"]
+
+    def total(self, term: Callable[[Histories], R]) -> R:
+        """The sum of a function of histories over all the users."""
+        return total(self.shards, lambda shard: term(shard.histories))
+
+    def rows(self, matrix: Callable[[Histories], Csr]) -> SparkRows:
+        """The matrix that has, for each user, the row that the function gives."""
+        return SparkRows(self.cluster, self.shards.map(lambda shard: Block(shard.start, matrix(shard.histories))))
+
+    def histories(self, users: Indices) -> Histories:
+        """Fetch a bounded number of users, given in ascending order."""
+
+        def own(shard: Shard) -> Histories:
+            rows = users - shard.start
+            return shard.histories.take(rows[(rows >= 0) & (rows < shard.histories.events.height)])
+
+        return Histories.stack(self.shards.map(own).collect())
+
+
+def _outline(shard: Shard) -> tuple[Offsets, list[float]]:
+    """Each user's pairs, and the lowest and the highest rating."""
+    ratings = np.full(1, np.nan) if shard.histories.ratings is None else shard.histories.ratings
+    return shard.histories.events.counts, [np.fmin.reduce(ratings), np.fmax.reduce(ratings)]
+
+
+def _highest_receipts(summaries: list[Summary]) -> dict[str, int]:
+    return dict(sorted(pair for summary in summaries for pair in summary.receipts.items()))

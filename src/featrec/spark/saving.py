@@ -1,0 +1,60 @@
+"""The shards as arrays of the model file, fetched one at a time while it is written."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from featrec.interactions import Histories
+from featrec.recommender.archive import Streamed
+from featrec.recommender.fitting import Arrays
+from featrec.recommender.log import Block
+from featrec.recommender.state import votes
+from featrec.spark.dataset import SparkDataset
+from featrec.spark.shards import Shard
+from featrec.sparse import Csr, Offsets, floats, offsets
+
+
+def arrays(data: SparkDataset) -> Arrays:
+    scale, n_items = data.scale, len(data.items)
+    return Arrays(
+        events=_events(data),
+        catalogue=data.catalogue,
+        features=data.features,
+        fields=data.fields,
+        scale=scale,
+        warm=data.item_counts > 0,
+        popularity=floats(data.total(lambda block: np.bincount(block.events.indices, votes(block, scale), n_items))),
+    )
+
+
+def _events(data: SparkDataset) -> Block:
+    def fetch(part: Callable[[Shard], NDArray[Any]]) -> Iterator[NDArray[Any]]:
+        yield from data.shards.map(part).toLocalIterator(prefetchPartitions=True)
+
+    def streamed(name: str, dtype: DTypeLike) -> Any:
+        return Streamed(dtype, fetch(attrgetter(name)))
+
+    def matrix(indptr: Any, name: str, width: int) -> Csr:
+        return Csr(indptr, streamed(f"{name}.indices", np.int32), streamed(f"{name}.data", np.float32), width)
+
+    tag_starts = Streamed(np.int64, _chained(fetch(attrgetter("histories.tags.indptr"))))
+    histories = Histories(
+        matrix(offsets(data.user_counts), "histories.events", len(data.items)),
+        None if data.scale is None else streamed("histories.ratings", np.float32),
+        matrix(tag_starts, "histories.tags", len(data.vocabulary)) if data.has_tags else None,
+    )
+    return Block(histories, None if data.schema.newest is None else streamed("times", np.int64))
+
+
+def _chained(indptrs: Iterator[Offsets]) -> Iterator[Offsets]:
+    """The pieces of the indptr of several matrices, one under another."""
+    last = 0
+    yield np.zeros(1, np.int64)
+    for indptr in indptrs:
+        yield indptr[1:] + last
+        last += indptr[-1]

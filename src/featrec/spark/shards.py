@@ -1,0 +1,96 @@
+"""Chunks of rows to shards: the whole histories of a run of users, merged as on one machine."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from pyspark import RDD, Broadcast
+
+from featrec.data.events import TAGS, stack
+from featrec.data.ids import Ids, encode, id_order
+from featrec.data.indexing import attach_tags, faded, pair_up
+from featrec.errors import InputError
+from featrec.interactions import Histories
+from featrec.spark.cluster import exchange
+from featrec.spark.reading import Chunk
+from featrec.spark.rows import Spans
+from featrec.sparse import Csr, Ints, Offsets
+
+
+@dataclass(frozen=True)
+class Shard:
+    start: int
+    """The number of its first user."""
+    histories: Histories
+    times: Offsets | None
+    unpaired: tuple[Ints, Ints]
+    """The item and the feature of each tag that has no event."""
+
+
+@dataclass(frozen=True)
+class Index:
+    """What every executor needs to know of the whole data set."""
+
+    items: pl.Series
+    tags: pl.Series
+    tag_features: Ints
+    n_features: int
+    rated: bool
+    newest: int | None
+    half_life: float | None
+
+
+def build_shards(chunks: RDD[Chunk], users: Ids, counts: Offsets, spans: Spans, index: Broadcast[Index]) -> RDD[Shard]:
+    """`counts` holds each user's rows. Users are numbered in id order, so the spans' first ids suffice to route by."""
+    bounds = id_order(users.text.gather([start for start, _ in spans[1:]]))
+    expected = [(stop - start, int(counts[start:stop].sum())) for start, stop in spans]
+
+    def deal(chunk: Chunk) -> Iterator[tuple[int, Any, Chunk]]:
+        summary, events = chunk.summary, chunk.events
+        if events is not None:
+            for shard, rows in _route(events.frame["user"], bounds):
+                restated = None if events.restated is None else events.restated.gather(rows)
+                yield shard, summary.key, Chunk(summary, replace(events, frame=events.frame[rows], restated=restated))
+        if len(chunk.tags):
+            for shard, rows in _route(chunk.tags["user"], bounds):
+                yield shard, summary.key, Chunk(summary, tags=chunk.tags[rows])
+
+    def build(number: int, arrivals: Any) -> Iterator[Shard]:
+        (pieces,) = arrivals
+        yield _merge(pieces, spans[number][0], expected[number], index.value)
+
+    return exchange(chunks, deal, len(spans)).mapPartitionsWithIndex(build)
+
+
+def _route(users: pl.Series, bounds: pl.Series) -> Iterator[tuple[int, pl.Series]]:
+    """Each shard with its rows, in their order."""
+    ids, codes = encode(users)
+    shards = bounds.search_sorted(id_order(ids), side="right").gather(codes)
+    for (shard,), rows in shards.to_frame("shard").with_row_index().partition_by("shard", as_dict=True).items():
+        yield shard, rows["index"]
+
+
+def _merge(pieces: list[Chunk], start: int, expected: tuple[int, int], index: Index) -> Shard:
+    parts = [piece.events for piece in pieces if piece.events is not None]
+    events, items = stack(parts), Ids(index.items)
+    (users, user_codes), (own_items, item_codes) = encode(events.frame["user"]), encode(events.frame["item"])
+    found = items.find(own_items)
+    if (len(users), sum(len(part.frame) for part in parts)) != expected or found.min() < 0:
+        raise InputError("the events changed while they were read; write them to Parquet, and fit from that")
+    histories, times = pair_up(events, user_codes, found[item_codes], (len(users), len(items)), index.half_life)
+    pairs = len(histories.events.data)
+    if index.rated and histories.ratings is None:
+        histories = replace(histories, ratings=np.full(pairs, np.nan, np.float32))
+
+    unpaired = np.empty(0, np.int32), np.empty(0, np.int32)
+    if len(tags := pl.concat([TAGS.to_frame(), *(piece.tags for piece in pieces)])):
+        features = index.tag_features[Ids(index.tags).find(tags["tag"])]
+        histories, _, rest = attach_tags(histories, tags, Ids(users), items, features, index.n_features)
+        unpaired = rest["item"].to_numpy(), rest["feature"].to_numpy()
+    elif len(index.tags):
+        histories = replace(histories, tags=Csr.empty(pairs, index.n_features))
+    return Shard(start, faded(histories, times, index.newest, index.half_life), times, unpaired)
