@@ -79,6 +79,7 @@ class Dataset:
         progress("Indexing", 0, 0)
         self.schema = inputs.schema
         frame = inputs.events.frame
+        findings.check_events(len(frame), inputs)
         self.receipts = receipts.highest(frame["receipt"]) if "receipt" in frame else {}
         histories, event_items = self._index_events(inputs)
         notes, overlap_warnings = findings.check_overlap(event_items, inputs)

@@ -36,6 +36,15 @@ def size(data: Dataset) -> str:
     return f"{sizes} ({density:.3g}% of all possible), {count(len(data.vocabulary), 'feature')}"
 
 
+def check_events(number: int, inputs: Inputs) -> None:
+    if not number:
+        raise InputError(f"{inputs.readings[0].name}: every event has the weight 0")
+
+
+def odd_scale(highest: float) -> list[str]:
+    return [f"ratings reach {highest:g}; if they are counts, name their column as the weight"] if highest > 100 else []
+
+
 def check_overlap(event_items: pl.Series, inputs: Inputs) -> tuple[list[str], list[str]]:
     """Notes and warnings on how many items each table shares with the events. Sharing none is an error."""
     notes, warnings = [], []
@@ -66,8 +75,7 @@ def build_report(data: Dataset, inputs: Inputs, unpaired_tags: int, notes: list[
         counts.append(
             f"Ratings from {low:g} to {high:g}" + (f"; {count(unrated, 'pair')} with none" if unrated else "")
         )
-        if high > 100:
-            warnings = [*warnings, f"ratings reach {high:g}; if they are counts, name their column as the weight"]
+        warnings = [*warnings, *odd_scale(float(high))]
     if repeats := len(inputs.events.frame) - len(events.data):
         counts.append(f"{count(repeats, 'repeated row')} merged: {_how_merged(inputs, ratings is not None)}")
     if dropped := sum(r.rows for r in inputs.readings if r.what == "events") - len(inputs.events.frame):

@@ -113,10 +113,7 @@ class _Reader:
         if self.options.event_weights and not self.columns["events"].get("event"):
             problem = "event_weights needs the events' types, and no column plainly has them"
             raise self._event_roles[0].unclear(problem, "event")
-        rows = stack(parts)
-        if rows.frame.is_empty():
-            raise tables[0].fault("every event has the weight 0")
-        return rows
+        return stack(parts)
 
     def features(self, table: Table) -> Catalogue:
         roles = Roles(table, self.stated)
