@@ -65,7 +65,8 @@ class _Side:
     def __init__(self, rows: Rows, plan: Plan, *own_features: Design) -> None:
         height = rows.shape[0]
         parts = [constant(height), activity(rows), *own_features] + ([company(rows)] if plan.company else [])
-        self.rows, self.prior = rows, Prior(side_by_side(*parts), plan.width)
+        own_fields = sum(part.fields.max(initial=-1) + 1 for part in own_features)
+        self.rows, self.prior = rows, Prior(side_by_side(*parts), plan.width, slice(2, 2 + own_fields))
         self.shares = floats(rows.counts / rows.counts.sum())
         self.evidence = Evidence(*(zeros(height, plan.width) for _ in Evidence._fields))
         self.vectors = self.expected = self.evidence.vectors
@@ -106,7 +107,7 @@ def sample(
     noise = Noise(random, (sum(by_user.shape) + len(features.fields) + 2) * plan.width)
     users, items = _Side(by_user, plan), _Side(by_item, plan, features)
     users.vectors += 0.1 * noise.like(users.vectors)
-    described = Prior(side_by_side(constant(by_item.shape[0]), features), plan.width)
+    described = Prior(side_by_side(constant(by_item.shape[0]), features), plan.width, slice(1, None))
     precision = 1.5
 
     def sweep(step: int) -> list[Floats]:

@@ -51,7 +51,7 @@ def test_junk_features_cost_little(planted):
     assert np.hypot(with_junk, 0.4) < 1.01 * np.hypot(without, 0.4)
 
 
-def test_forty_junk_fields_with_more_features_than_items_cost_little(planted):
+def test_forty_junk_fields_with_more_features_than_items_cost_little(planted, monkeypatch):
     columns = np.arange(40) * 5 + np.random.default_rng(0).integers(0, 5, (ITEMS, 40))
     junk = Csr.from_entries(np.arange(40 * ITEMS) // 40, columns.ravel(), np.ones(40 * ITEMS), (ITEMS, 200))
     data = replace(planted.data, catalogue=junk, fields=ints(np.arange(200) // 5))
@@ -59,6 +59,8 @@ def test_forty_junk_fields_with_more_features_than_items_cost_little(planted):
         rms(planted.errors(fit(data, features=on, sweeps=300))[:, :-NEW_ITEMS]) for on in (True, False)
     )
     assert np.hypot(with_junk, 0.4) < 1.03 * np.hypot(without, 0.4)
+    monkeypatch.setattr("featrec.solvers.priors._MOST_DOUBT", 1)
+    assert with_junk < 0.99 * rms(planted.errors(fit(data, sweeps=300))[:, :-NEW_ITEMS])
 
 
 def test_only_the_commonest_features_get_factors(planted, monkeypatch):
