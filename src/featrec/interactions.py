@@ -80,14 +80,6 @@ class Histories:
         items = self.events.indices[self.tags.rows]
         return Csr.from_entries(items, self.tags.indices, np.ones(len(items)), shape)
 
-    def selections(self, n_features: int) -> Csr:
-        """users x features: on how many items each user selected each feature."""
-        shape = self.events.height, n_features
-        if self.tags is None:
-            return Csr.empty(*shape)
-        users = self.events.rows[self.tags.rows]
-        return Csr.from_entries(users, self.tags.indices, np.ones(len(users)), shape)
-
     def feature_ratings(self, features: Csr) -> FeatureRatings:
         """Apply the paper's four rules, given the items x features matrix.
 

@@ -129,6 +129,15 @@ class Csr(NamedTuple):
         indptr, entries = self.entries_of(rows)
         return Csr(indptr, self.indices[entries], self.data[entries], self.width)
 
+    def narrowed(self) -> tuple[Csr, Offsets]:
+        """Without its empty columns, and which columns are left."""
+        if len(self.indices) < self.width:  # One user's history must not cost as much as the whole catalogue.
+            kept, columns = np.unique(self.indices, return_inverse=True)
+            return Csr(self.indptr, ints(columns), self.data, len(kept)), kept.astype(np.int64)
+        used = self.column_counts() > 0
+        places = ints(np.cumsum(used) - 1)
+        return Csr(self.indptr, places[self.indices], self.data, int(used.sum())), np.flatnonzero(used)
+
     def keep(self, entries: Mask) -> Csr:
         """The same shape, with only the marked entries."""
         return Csr(offsets(entries)[self.indptr], self.indices[entries], self.data[entries], self.width)

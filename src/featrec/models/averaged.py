@@ -15,7 +15,7 @@ from featrec.models.base import Audience, Head
 from featrec.ranking.form import Items
 from featrec.ranking.products import sampled_dots
 from featrec.solvers.gibbs import ridge
-from featrec.sparse import Csr, Floats, Offsets, floats, ints
+from featrec.sparse import Csr, Floats, floats
 
 _STORED_ROWS = 1_000_000
 _SHORTEST_STRETCH = 20
@@ -59,7 +59,7 @@ class AveragedHead(Head):
 
     def fold_users(self, histories: Histories, items: Items) -> tuple[Floats, Floats]:
         known = self.population
-        ratings, rated = without_empty_columns(histories.rating_matrix())
+        ratings, rated = histories.rating_matrix().narrowed()
         ratings = ratings.with_data((ratings.data - known.mean) / known.scale)
         others = items.vectors[rated].reshape(-1, *known.typical_item.shape) / known.scale + known.typical_item
         priors = zip(known.typical_user, known.user_penalties, strict=True)
@@ -83,14 +83,3 @@ class AveragedHead(Head):
 def stretches_for(sweeps: int, rows: int, most: int) -> int:
     """Fewer for a short chain, and for a model that stores many users, items and features."""
     return max(min(most, sweeps // _SHORTEST_STRETCH, _STORED_ROWS // rows), 1)
-
-
-def without_empty_columns(matrix: Csr) -> tuple[Csr, Offsets]:
-    """The narrower matrix, and which columns it kept."""
-    if len(matrix.indices) < matrix.width:  # One user's history must not cost as much as the whole catalogue.
-        kept, columns = np.unique(matrix.indices, return_inverse=True)
-        return matrix._replace(indices=ints(columns), width=len(kept)), kept.astype(np.int64)
-    used = matrix.column_counts() > 0
-    return matrix._replace(indices=ints(np.cumsum(used) - 1)[matrix.indices], width=int(used.sum())), np.flatnonzero(
-        used
-    )

@@ -14,7 +14,7 @@ import numpy as np
 
 from featrec.interactions import Interactions
 from featrec.models.base import Audience, Model, Run
-from featrec.models.published.common import average, narrowed, or_else, warnings_for
+from featrec.models.published.common import average, or_else, warnings_for
 from featrec.models.published.factored import Factored, audience_ratings, fold, once_each
 from featrec.models.published.topics import expect, infer, normalized, pulled
 from featrec.models.published.tuning import choose, ladder, rating_size
@@ -59,12 +59,12 @@ class Ctr(Factored):
         return Items.build(features, self.feature_vectors, vectors)
 
     def _proportions(self, features: Csr) -> Floats:
-        words, used = narrowed(features)
+        words, used = features.narrowed()
         return infer(words, self.topics[used], self.alpha)
 
 
 def _train(settings: Settings, run: Run, data: Interactions, penalty: float, item_penalty: float, alpha: float) -> Ctr:
-    ratings, rated = narrowed(data.histories.rating_matrix())
+    ratings, rated = data.histories.rating_matrix().narrowed()
     by_user, by_item = Cells.both_ways(*once_each(ratings), run.workers)
     words, beta = data.features.take(rated), settings.beta
 

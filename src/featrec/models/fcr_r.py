@@ -9,7 +9,7 @@ import numpy as np
 from featrec.interactions import Histories, Interactions
 from featrec.models.base import Audience, Head, Model, Run
 from featrec.models.published import collaborative
-from featrec.models.published.common import average, narrowed, or_else, warnings_for
+from featrec.models.published.common import average, or_else, warnings_for
 from featrec.models.published.feature_centric import Tastes
 from featrec.models.published.tuning import rating_size, rounded
 from featrec.models.settings import Penalty, Share, Weight
@@ -47,7 +47,7 @@ class Regression(Head):
 
     def fold_users(self, histories: Histories, items: Items) -> tuple[Floats, Floats]:
         vectors = self.tastes.fold_users(histories, items)
-        ratings, rated = narrowed(histories.rating_matrix())
+        ratings, rated = histories.rating_matrix().narrowed()
         biases = solve_biases(LocalRows(ratings), vectors, items.vectors[rated], self.epsilon)
         return vectors, or_else(biases, ratings.counts > 0, self.typical_bias)
 

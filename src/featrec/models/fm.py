@@ -15,7 +15,7 @@ from dataclasses import asdict, dataclass, replace
 import numpy as np
 
 from featrec.interactions import Interactions
-from featrec.models.averaged import AveragedHead, Population, stretches_for, without_empty_columns
+from featrec.models.averaged import AveragedHead, Population, stretches_for
 from featrec.models.base import Model, Run
 from featrec.models.settings import Count, Factors
 from featrec.models.weighting import weigh
@@ -55,7 +55,7 @@ def _unit_length(features: Csr) -> Csr:
 
 
 def _unrated(x: Csr, feature_vectors: Floats, new_id: Floats, scale: float) -> Items:
-    narrow, used = without_empty_columns(x)
+    narrow, used = x.narrowed()
     with_id = side_by_side(constant(x.height), Design(narrow, np.zeros(len(used), np.int32))).features
     coefficients = np.concatenate([new_id[None], feature_vectors[used].reshape(-1, *new_id.shape) / scale])
     vectors = np.hstack([combine(with_id, coefficients[:, stretch]) for stretch in range(len(new_id))])
@@ -63,10 +63,10 @@ def _unrated(x: Csr, feature_vectors: Floats, new_id: Floats, scale: float) -> I
 
 
 def fit(data: Interactions, settings: Settings, run: Run) -> Model:
-    ratings, rated = without_empty_columns(data.histories.rating_matrix())
+    ratings, rated = data.histories.rating_matrix().narrowed()
     mean, scale = standardise(LocalRows(ratings))
     x = _unit_length(data.features)
-    seen, learned = without_empty_columns(x.take(rated))
+    seen, learned = x.take(rated).narrowed()
     stretches = stretches_for(settings.epochs, data.n_users + sum(x.shape), _STRETCHES)
     users, items = sample_machine(
         ratings.with_data((ratings.data - mean) / scale),

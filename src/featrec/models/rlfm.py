@@ -15,7 +15,7 @@ import numpy as np
 
 from featrec.interactions import Histories, Interactions
 from featrec.models.base import Audience, Head, Model, Run
-from featrec.models.published.common import narrowed, warnings_for
+from featrec.models.published.common import warnings_for
 from featrec.models.published.factored import audience_ratings, fold
 from featrec.models.published.monte_carlo_em import Estimate, less, regressors, rounds
 from featrec.models.published.ridge import Ridge
@@ -62,7 +62,7 @@ class Rlfm(Head):
 
 def _users(ratings: Csr, items: Floats, mean: float, penalties: Penalties) -> tuple[Floats, Floats]:
     """The users' posterior means given the items', as vectors and baselines."""
-    ratings, used = narrowed(ratings)
+    ratings, used = ratings.narrowed()
     effects = fold(less(ratings, items[used, -1] + np.float32(mean)), regressors(items[used]), penalties)
     return regressors(effects), effects[:, -1] + np.float32(mean)
 
@@ -92,7 +92,7 @@ def _on_users(estimate: Estimate, item_counts: Floats, spread: float) -> Penalti
 def fit(data: Interactions, settings: Settings, run: Run) -> Model:
     ratings = data.histories.rating_matrix()
     mean, spread = float(ratings.data.mean(dtype=np.float64)), float(ratings.data.std(dtype=np.float64))
-    standard, rated = narrowed(ratings.with_data((ratings.data - mean) / (spread or 1)))
+    standard, rated = ratings.with_data((ratings.data - mean) / (spread or 1)).narrowed()
     standard = standard.take(np.flatnonzero(standard.counts))
     idf = inverse_frequency(data.features, ratings.column_counts() > 0)
     x = weigh(data.features, idf)

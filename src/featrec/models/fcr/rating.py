@@ -14,7 +14,7 @@ from typing import Annotated
 import numpy as np
 
 from featrec.interactions import Histories, Interactions
-from featrec.models.averaged import AveragedHead, Population, stretches_for, without_empty_columns
+from featrec.models.averaged import AveragedHead, Population, stretches_for
 from featrec.models.base import Run
 from featrec.models.fcr.rating_aspects import Aspects, fit_aspects
 from featrec.models.settings import Between, Count, Weight
@@ -97,7 +97,7 @@ def _commonest(x: Csr) -> tuple[Csr, Offsets]:
     """The columns that get factors, and which they are. Rarer features count through `own` alone."""
     chosen = np.zeros(x.width, bool)
     chosen[np.argsort(-x.column_counts(), kind="stable")[:_MOST_FEATURES]] = True
-    return without_empty_columns(x.keep(chosen[x.indices]))
+    return x.keep(chosen[x.indices]).narrowed()
 
 
 def _plan(settings: RatingSettings, by_user: Rows, x: Csr, stored_rows: int) -> Plan:
@@ -161,7 +161,7 @@ def fit_rows(
 
 
 def fit_rating(data: Interactions, settings: RatingSettings, run: Run) -> RatingHead:
-    ratings, rated = without_empty_columns(data.histories.rating_matrix())
+    ratings, rated = data.histories.rating_matrix().narrowed()
     by_user, by_item = LocalRows(ratings, run.workers), LocalRows(ratings.transpose(), run.workers)
     head = fit_rows(by_user, by_item, rated, Design(data.features, data.fields), settings, run)
     aspects = fit_aspects(data, run.seed) if settings.aspects else None

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from featrec.interactions import Interactions
-from featrec.sparse import Csr, Floats, Ints, Mask, floats, ints
+from featrec.sparse import Floats, Mask, floats
 
 
 def average(vectors: Floats, weights: ArrayLike) -> Floats:
@@ -18,12 +18,6 @@ def or_else(vectors: Floats, known: Mask, fallback: Floats | float) -> Floats:
     out = vectors.copy()
     out[~known] = fallback
     return out
-
-
-def narrowed(cells: Csr) -> tuple[Csr, Ints]:
-    """Without its empty columns, and the columns that are left: a fold-in then costs only what it touches."""
-    used, columns = np.unique(cells.indices, return_inverse=True)
-    return Csr(cells.indptr, ints(columns), cells.data, len(used)), used
 
 
 def warnings_for(name: str, data: Interactions) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from featrec.interactions import Histories
 from featrec.models.base import Audience, Head
-from featrec.models.published.common import narrowed, or_else
+from featrec.models.published.common import or_else
 from featrec.ranking.form import Items
 from featrec.solvers.explicit import Cells, Penalties, solve
 from featrec.sparse import Csr, Floats
@@ -32,7 +32,7 @@ def once_each(ratings: Csr) -> tuple[Csr, Floats]:
 
 def fold(ratings: Csr, other: Floats, penalty: Penalties, prior: Floats | None = None) -> Floats:
     """Each row's ridge regression on the vectors of the columns that it rated."""
-    ratings, used = narrowed(ratings)
+    ratings, used = ratings.narrowed()
     return solve(Cells.local(*once_each(ratings)), other[used], penalty, prior)
 
 

@@ -13,7 +13,7 @@ from featrec.errors import InputError
 from featrec.interactions import FeatureRatings, Histories, Interactions
 from featrec.models.base import Audience, Head, Run
 from featrec.models.published.collaborative import Settings, factorize
-from featrec.models.published.common import average, narrowed, or_else
+from featrec.models.published.common import average, or_else
 from featrec.ranking.form import Items
 from featrec.solvers.explicit import Cells, Penalties, solve
 from featrec.solvers.workers import Workers, balanced_spans
@@ -70,7 +70,7 @@ class Tastes:
 
     def fold_users(self, histories: Histories, items: Items) -> Floats:
         bags = histories.feature_ratings(items.features)
-        counts, used = narrowed(bags.counts)
+        counts, used = bags.counts.narrowed()
         vectors = solve(Cells.local(counts, bags.means), self.feature_vectors[used], Penalties(self.penalty))
         return or_else(vectors, counts.keep(self.known[bags.counts.indices]).counts > 0, self.typical_user)
 
