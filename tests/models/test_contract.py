@@ -89,7 +89,7 @@ def test_reasons_name_only_what_raised_the_score(updated):
     for item, reason in updated.recommend("u1", k=4, reasons=True).select("item", "reason").rows():
         raised = updated.explain("u1", item).filter(pl.col("contribution") > 0, kind="feature")["feature"]
         named = reason.split("; ")[0]
-        if not named.startswith(("like ", "popular", "no single")):
+        if not named.startswith(("for fans of ", "popular", "no single")):
             assert set(named.split(", ")) <= {name.replace("=", " ") for name in raised}
 
 

@@ -1,10 +1,10 @@
-"""The kernel against `Catalogue.explain`, on random parts of both signs."""
+"""The kernels against `Catalogue.explain` and dense cosines, on random parts of both signs."""
 
 import numpy as np
 import pytest
 
 from featrec.ranking.form import Catalogue, Items, Users
-from featrec.ranking.reasons import find_reasons
+from featrec.ranking.reasons import strongest_features, witnesses
 from featrec.sparse import Csr, floats
 
 
@@ -30,17 +30,23 @@ def test_reasons_are_the_largest_positive_contributions(with_neighbours):
     users = Users(floats(rng.normal(size=(6, 4))), floats(np.zeros(6)), sparse(some((6, 9), 0.3)), history)
     cells = sparse(np.ones((6, 14)))
 
-    reasons = find_reasons(catalogue, users, cells, liked)
-    for user, item, features, witness in zip(cells.rows, cells.indices, *reasons, strict=True):
+    prominence, dimensions = floats(rng.random(9)), floats([1, 1, 0, 1])
+    unit, unit_x = (m / (np.linalg.norm(m, axis=1, keepdims=True) + 1e-20) for m in (items.vectors * dimensions, x))
+    links = np.pad(neighbours.scipy().toarray(), (0, 2)).clip(0) if with_neighbours else np.zeros((14, 14))
+
+    named = strongest_features(catalogue, users, cells, prominence)
+    found = witnesses(catalogue, cells, named, liked, dimensions)
+    assert 0 < found[1].sum() < (found[0] >= 0).sum() < len(named)
+    for user, item, features, witness, shares in zip(cells.rows, cells.indices, named, *found, strict=True):
         parts, allowed = catalogue.explain(users.span(user, user + 1), item), liked.span(user, user + 1).indices
-        best = [at for at in np.argsort(-parts.by_feature)[:2] if parts.by_feature[at] > 0]
-        best = [at for at in best if parts.by_feature[at] >= parts.by_feature[best[0]] / 4]
+        gains = parts.by_feature * prominence[parts.features]
+        best = [at for at in np.argsort(-gains)[:2] if gains[at] > 0 and gains[at] >= gains.max() / 4]
         assert features[features >= 0].tolist() == parts.features[best].tolist()
 
-        links = {
-            k: link for k, link in zip(parts.neighbours, parts.by_neighbour, strict=True) if link > 0 and k in allowed
-        }
-        unit = items.vectors / np.linalg.norm(items.vectors, axis=1, keepdims=True)
-        shared = x[:, parts.features] @ np.maximum(parts.by_feature, 0) + max(parts.itself, 0) * unit @ unit[item]
-        choices = links or {k: shared[k] for k in allowed if shared[k] > 0 and k != item}
-        assert witness == max(choices, key=choices.get, default=-1)
+        cosines = unit @ unit[item]
+        by_choice = cosines + links[:, item] / (links[allowed, item].max(initial=0) or 1)
+        likeness = unit_x @ unit_x[item] + by_choice
+        others = [k for k in allowed if k != item]
+        sharing = [k for k in others if x[k, parts.features[best]].any()]
+        close = [k for k in others if likeness[k] > 0 and (cosines[k] >= 0.5 or (not best and by_choice[k] > 0))]
+        assert (witness, shares) == (max(sharing or close, key=likeness.__getitem__, default=-1), bool(sharing))

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from featrec.data import id_order
-from featrec.recommender.overlay import Layers, PatchedMatrix, Tally, Texts
+from featrec.recommender.overlay import Layers, PatchedMatrix, Patches, Tally, Texts
 from featrec.recommender.registry import order_key
 from featrec.sparse import Csr
 
@@ -47,6 +47,18 @@ def test_a_tally_adds_across_pages_and_grows():
     assert (tally.values[:9000] == start).all()
 
 
+def test_a_small_patch_leaves_a_large_one_uncopied():
+    def rows(*values):
+        return Csr.from_entries(range(len(values)), [0] * len(values), values, (len(values), 1))
+
+    patches = Patches().updated(np.arange(1000), rows(*[1] * 1000))
+    (large,) = patches.newest_first
+    for row in range(950, 1050):
+        patches = patches.updated(np.array([row]), rows(row))
+        assert patches.newest_first[-1] is large and len(patches.newest_first) <= 8
+    assert patches.merged[1].data.tolist() == [1] * 950 + list(range(950, 1050))
+
+
 def test_a_patched_matrix_matches_a_dense_one():
     def sparse(dense):
         return Csr.from_entries(*dense.nonzero(), dense[dense != 0], dense.shape)
@@ -55,7 +67,7 @@ def test_a_patched_matrix_matches_a_dense_one():
     dense = np.zeros((8, 6))
     dense[:5, :4] = rng.integers(3, size=(5, 4))
     matrix = PatchedMatrix.of(sparse(dense[:5, :4]))
-    for rows in ([1, 5], [6, 7, 1, 3]):
+    for rows in ([1, 5], [6, 7, 1, 3], [7, 0], [1]):
         dense[rows] = rng.integers(3, size=(len(rows), 6))
         matrix = matrix.patched(np.array(rows), sparse(dense[rows]))
     assert (matrix.whole.scipy().toarray() == dense).all()

@@ -111,3 +111,16 @@ def test_sending_the_same_catalogue_or_a_stray_retraction_changes_nothing(shop, 
 def test_titles_can_arrive_with_an_update(shop):
     rec = shop.update(features=pl.DataFrame({"item": ["n1"], "title": ["Solaris"], "feature": ["scifi"]}))
     assert rec.rerank("bob", ["solaris", "s1"]).sort("item")["title"].to_list() == ["Solaris", None]
+
+
+def test_a_bare_value_gives_a_new_item_the_feature_that_it_names(clubs):
+    rec = featrec.fit(featrec.Dataset(clubs.events, clubs.features), "content")
+    new = rec.update(features={"item": ["n"] * 4, "feature": ["G1", "genre=g1", "a3", "novel"]})
+    assert dict(new.item_features("n").rows()) == {"genre=g1": 1, "author=a3": 1, "novel": 1}
+    assert "1 feature never seen before (novel)" in new.report[1]
+
+
+def test_a_bare_feature_of_the_catalogue_stays_itself():
+    features = {"item": ["a", "b"], "feature": ["paris", "author=Paris"]}
+    rec = featrec.fit(featrec.Dataset({"user": ["ann"], "item": ["a"]}, features), "content")
+    assert rec.update(features=features).report == ("Updated: nothing changed",)

@@ -8,7 +8,9 @@ from featrec.interactions import Histories, Interactions
 from featrec.models.base import Audience, Head, Model, Run
 from featrec.models.weighting import inverse_frequency, weigh
 from featrec.ranking.form import Items, Users
-from featrec.sparse import Csr, Floats
+from featrec.sparse import Csr, Floats, floats
+
+_SAMPLE = 2000
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,8 @@ class Matching(Head):
     idf: Floats
     neutral: float
     """With ratings, items count by how far they were rated above this."""
+    typical_taste: Floats
+    """For each feature, the root of its mean square in the profiles of a sample of the users."""
 
     def fold_users(self, histories: Histories, items: Items) -> tuple[Floats, Floats]:
         return _nobody(histories.events.height)
@@ -31,13 +35,20 @@ class Matching(Head):
         return Items.build(weigh(features, self.idf), self.feature_vectors)
 
     def add_evidence(self, users: Users, histories: Histories, items: Items) -> Users:
-        weights = np.log1p(histories.events.data)
-        if histories.ratings is not None:
-            weights *= np.nan_to_num(histories.ratings - self.neutral, nan=1)
-        events = histories.events.with_data(weights)._replace(width=len(items))
-        profiles = Csr.from_scipy(events.scipy() @ items.features.scipy())
-        lengths = np.sqrt(profiles.with_data(profiles.data**2).row_sums())
-        return replace(users, own=profiles.scale_rows(1 / np.maximum(lengths, 1e-15)))
+        return replace(users, own=_profiles(histories, items.features, self.neutral))
+
+    def importance(self) -> Floats:
+        x = self.items.features
+        return floats(self.typical_taste * np.bincount(x.indices, x.data, x.width))
+
+
+def _profiles(histories: Histories, x: Csr, neutral: float) -> Csr:
+    """users x features, at unit length."""
+    weights = np.log1p(histories.events.data)
+    if histories.ratings is not None:
+        weights *= np.nan_to_num(histories.ratings - neutral, nan=1)
+    sums = Csr.from_scipy(histories.events.with_data(weights)._replace(width=x.height).scipy() @ x.scipy())
+    return sums.scale_rows(np.maximum(sums.with_data(sums.data**2).row_sums(), 1e-30) ** -0.5)
 
 
 def _nobody(users: int) -> tuple[Floats, Floats]:
@@ -47,14 +58,18 @@ def _nobody(users: int) -> tuple[Floats, Floats]:
 def fit(data: Interactions, settings: Settings, run: Run) -> Model:
     idf = inverse_frequency(data.features, data.histories.events.column_counts() > 0)
     ratings = data.histories.rating_matrix().data
+    neutral = float(ratings.min() + ratings.max()) / 2 if np.ptp(ratings) else float(ratings[0]) - 1
+    x = weigh(data.features, idf)
+    sample = _profiles(data.histories.take(np.arange(0, data.n_users, -(-data.n_users // _SAMPLE))), x, neutral)
     vectors, baselines = _nobody(data.n_users)
     feature_vectors = np.zeros((data.n_features, 1), np.float32)
     head = Matching(
         user_vectors=vectors,
         user_baselines=baselines,
         feature_vectors=feature_vectors,
-        items=Items.build(weigh(data.features, idf), feature_vectors),
+        items=Items.build(x, feature_vectors),
         idf=idf,
-        neutral=float(ratings.min() + ratings.max()) / 2 if np.ptp(ratings) else float(ratings[0]) - 1,
+        neutral=neutral,
+        typical_taste=floats(np.sqrt(np.bincount(sample.indices, sample.data**2, x.width) / sample.height)),
     )
     return Model(name="content", settings={}, ranking=head)

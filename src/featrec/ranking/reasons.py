@@ -1,133 +1,134 @@
-"""The strongest positive parts of many scores at once: the stuff of a list's short reasons."""
-
-from typing import NamedTuple
+"""The stuff of a list's short reasons, for many scores at once: the features to name, and an item of the user's."""
 
 import numpy as np
 
 from featrec.ranking.form import Catalogue, Users
 from featrec.solvers.jit import kernel
-from featrec.sparse import Csr, Floats, Ints, floats, ints
+from featrec.sparse import Csr, Floats, Ints, Mask, floats, ints
 
 _WORTH_NAMING = 0.25
 """A second feature is named if it adds at least this share of what the first does."""
+_CLOSE = 0.5
+"""The cosine of vectors from which an item can be a witness without having a named feature."""
 
 
-class Reasons(NamedTuple):
-    """One row for each cell, with -1 where there is nothing to name."""
+def strongest_features(catalogue: Catalogue, users: Users, cells: Csr, prominence: Floats) -> Ints:
+    """cells x 2: the features with the largest positive contribution times `prominence`, or -1.
 
-    features: Ints
-    """cells x 2: the features that add the most to the score."""
-    witnesses: Ints
-    """The user's own item that does the most to lead to this one."""
-
-
-def find_reasons(catalogue: Catalogue, users: Users, cells: Csr, liked: Csr) -> Reasons:
-    """`cells` and `liked` are users x items: the scores to account for, and the items that may be named.
-
-    The witness is the liked item with the strongest neighbour link. Failing that, it is the one that shares
-    the most of what raises the score: each feature by its contribution, and the vector by that of the item itself.
+    `cells` is users x items: the scores to account for.
     """
-    both = Csr.stack([cells, liked])
-    items, local = catalogue.covering(both)
+    items, local = catalogue.covering(cells)
+    own = Csr.empty(cells.height, 0) if users.own is None else users.own
+    tastes = floats(users.vectors), own, catalogue.feature_vectors, prominence
+    return _strongest_features(local, *tastes, items.features, items.shared, items.direct)
+
+
+def witnesses(catalogue: Catalogue, cells: Csr, named: Ints, liked: Csr, dimensions: Floats) -> tuple[Ints, Mask]:
+    """For each cell, the item in the same row of `liked` that is most like it, or -1; and if it has a `named` feature.
+
+    Likeness is the sum of the cosine of features, the cosine of vectors in the `dimensions` marked 1, and the
+    neighbour link as a share of the strongest. An item with a named feature comes before any other.
+    Without one it must be `_CLOSE`, or if no feature is named, have a positive sum of the last two.
+    """
     height = cells.height
-    nothing = Csr.empty(height, 0)
-    reasons = Reasons(ints(np.full((len(cells.indices), 2), -1)), ints(np.full(len(cells.indices), -1)))
-    _strongest(
-        local.span(0, height),
-        local.span(height, 2 * height),
-        floats(users.vectors),
-        nothing if users.own is None else users.own,
-        catalogue.feature_vectors,
-        items.features,
-        items.vectors,
-        items.shared,
-        items.direct,
-        *reasons,
-    )
-    found = reasons.witnesses >= 0
-    reasons.witnesses[found] = liked.indices[reasons.witnesses[found]]
-    if users.history is not None and catalogue.neighbours is not None:
-        history = users.history
-        sources = history.keep(np.isin(_keys(history), _keys(liked)) & (history.indices < catalogue.neighbours.height))
-        _strongest_links(cells, sources, catalogue.neighbours, len(catalogue), reasons.witnesses)
-    return reasons
-
-
-def _keys(matrix: Csr) -> np.ndarray:
-    return matrix.rows.astype(np.int64) << 32 | matrix.indices
+    items, local = catalogue.covering(Csr.stack([cells, liked]))
+    neighbours = Csr.empty(0, 0) if catalogue.neighbours is None else catalogue.neighbours
+    places = local.span(0, height).indices, local.span(height, 2 * height).indices
+    return _witnesses(cells, liked, *places, ints(named), items.features, items.vectors, dimensions, neighbours)
 
 
 @kernel
-def _strongest(
+def _strongest_features(
     cells: Csr,
-    liked: Csr,
     users: Floats,
     own: Csr,
     feature_vectors: Floats,
+    prominence: Floats,
     x: Csr,
-    vectors: Floats,
     shared: Floats,
     direct: Floats,
-    features: Ints,
-    witnesses: Ints,
-) -> None:
-    """Fill in each cell's two features, and its witness as an entry of `liked`."""
-    own_row, gains = np.zeros(len(feature_vectors), np.float32), np.zeros(len(feature_vectors), np.float32)
-    width = users.shape[1]
+) -> Ints:
+    named, own_row = np.full((len(cells.indices), 2), -1, np.int32), np.zeros(len(feature_vectors), np.float32)
     for i in range(len(users)):
         for p in range(own.indptr[i], own.indptr[i + 1]):
             own_row[own.indices[p]] += own.data[p]
         for c in range(cells.indptr[i], cells.indptr[i + 1]):
-            j = cells.indices[c]
-            itself, length, first, second = np.float32(0), np.float32(0), np.float32(0), np.float32(0)
-            for d in range(width):
-                itself += users[i, d] * vectors[j, d]
-                length += vectors[j, d] * vectors[j, d]
+            j, first, second = cells.indices[c], np.float32(0), np.float32(0)
             for q in range(x.indptr[j], x.indptr[j + 1]):
                 t, taste = x.indices[q], np.float32(0)
-                for d in range(width):
+                for d in range(users.shape[1]):
                     taste += users[i, d] * feature_vectors[t, d]
-                itself -= x.data[q] * shared[j] * taste
-                gain = x.data[q] * (shared[j] * taste + direct[j] * own_row[t])
-                if gain > 0:
-                    gains[t] = gain
+                gain = prominence[t] * x.data[q] * (shared[j] * taste + direct[j] * own_row[t])
                 if gain > first:
-                    features[c, 0], features[c, 1], first, second = t, features[c, 0], gain, first
+                    named[c, 0], named[c, 1], first, second = t, named[c, 0], gain, first
                 elif gain > second:
-                    features[c, 1], second = t, gain
+                    named[c, 1], second = t, gain
             if second < _WORTH_NAMING * first:
-                features[c, 1] = -1
-
-            best = np.float32(0)
-            for p in range(liked.indptr[i], liked.indptr[i + 1]):
-                k, affinity = liked.indices[p], np.float32(0)
-                for q in range(x.indptr[k], x.indptr[k + 1]):
-                    affinity += gains[x.indices[q]] * x.data[q]
-                # One or two dimensions hold biases, in which all items are alike.
-                if itself > 0 and width > 2:
-                    dot, other = np.float32(0), np.float32(0)
-                    for d in range(width):
-                        dot += vectors[j, d] * vectors[k, d]
-                        other += vectors[k, d] * vectors[k, d]
-                    affinity += itself * dot / np.sqrt(length * other + np.float32(1e-30))
-                if affinity > best and k != j:
-                    best, witnesses[c] = affinity, p
-            for q in range(x.indptr[j], x.indptr[j + 1]):
-                gains[x.indices[q]] = 0
+                named[c, 1] = -1
         for p in range(own.indptr[i], own.indptr[i + 1]):
             own_row[own.indices[p]] = 0
+    return named
 
 
 @kernel
-def _strongest_links(cells: Csr, sources: Csr, neighbours: Csr, n_items: int, witnesses: Ints) -> None:
-    """Where a source links to a cell's item, make the strongest such source the witness."""
-    cell_of, best = np.zeros(n_items, np.int32), np.zeros(len(witnesses) + 1, np.float32)
-    for i in range(len(cells.indptr) - 1):
-        for c in range(cells.indptr[i], cells.indptr[i + 1]):
-            cell_of[cells.indices[c]] = c + 1
-        for p in range(sources.indptr[i], sources.indptr[i + 1]):
-            k = sources.indices[p]
+def _links(items: Ints, sources: Ints, neighbours: Csr, place: Ints) -> Floats:
+    """items x sources: each link as a share of the strongest into its item. `place` is all 0, and is left so."""
+    links, strongest = np.zeros((len(items) + 1, len(sources)), np.float32), np.zeros(len(items) + 1, np.float32)
+    for c, j in enumerate(items):
+        place[j] = c + 1
+    for p, k in enumerate(sources):
+        if k < len(neighbours.indptr) - 1:
             for q in range(neighbours.indptr[k], neighbours.indptr[k + 1]):
-                c, link = cell_of[neighbours.indices[q]], sources.data[p] * neighbours.data[q]
-                if c > cells.indptr[i] and link > best[c]:
-                    best[c], witnesses[c - 1] = link, k
+                c = place[neighbours.indices[q]]
+                links[c, p], strongest[c] = neighbours.data[q], max(strongest[c], neighbours.data[q])
+    for c, j in enumerate(items):
+        place[j] = 0
+        for p in range(len(sources)):
+            links[c + 1, p] = links[c + 1, p] / strongest[c + 1] if links[c + 1, p] > 0 else 0
+    return links[1:]
+
+
+@kernel
+def _witnesses(
+    cells: Csr,
+    liked: Csr,
+    cell_rows: Ints,
+    liked_rows: Ints,
+    named: Ints,
+    x: Csr,
+    vectors: Floats,
+    dimensions: Floats,
+    neighbours: Csr,
+) -> tuple[Ints, Mask]:
+    """`cell_rows` and `liked_rows` say where each entry's item stands in `x` and `vectors`."""
+    found, sharing = np.full(len(cell_rows), -1, np.int32), np.zeros(len(cell_rows), np.bool_)
+    x_row = np.zeros(x.width, np.float32)
+    place, tiny = np.zeros(cells.width, np.int32), np.float32(1e-18)
+    for i in range(len(cells.indptr) - 1):
+        start, sources = cells.indptr[i], liked.indices[liked.indptr[i] : liked.indptr[i + 1]]
+        links = _links(cells.indices[start : cells.indptr[i + 1]], sources, neighbours, place)
+        for c in range(start, cells.indptr[i + 1]):
+            j, size, length, best = cell_rows[c], tiny, tiny, 0.0
+            for q in range(x.indptr[j], x.indptr[j + 1]):
+                x_row[x.indices[q]] = x.data[q]
+                size += x.data[q] * x.data[q]
+            for d in range(len(dimensions)):
+                length += dimensions[d] * vectors[j, d] * vectors[j, d]
+            for p in range(len(sources)):
+                k, shares = liked_rows[liked.indptr[i] + p], False
+                overlap, other_size, dot, other_length = np.float32(0), tiny, np.float32(0), tiny
+                for q in range(x.indptr[k], x.indptr[k + 1]):
+                    overlap += x_row[x.indices[q]] * x.data[q]
+                    other_size += x.data[q] * x.data[q]
+                    shares |= (x.indices[q] == named[c, 0]) | (x.indices[q] == named[c, 1])
+                for d in range(len(dimensions)):
+                    dot += dimensions[d] * vectors[k, d] * vectors[j, d]
+                    other_length += dimensions[d] * vectors[k, d] * vectors[k, d]
+                cosine, link = dot / np.sqrt(length * other_length), links[c - start, p]
+                # The three signs span less than 5, so an item that shares beats all that do not.
+                likeness = overlap / np.sqrt(size * other_size) + cosine + link + 5 * shares
+                if likeness > best and k != j and (shares or cosine >= _CLOSE or (named[c, 0] < 0 < cosine + link)):
+                    best, found[c], sharing[c] = likeness, sources[p], shares
+            for q in range(x.indptr[j], x.indptr[j + 1]):
+                x_row[x.indices[q]] = 0
+    return found, sharing

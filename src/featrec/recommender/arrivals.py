@@ -36,6 +36,7 @@ class Arrivals:
 
 def read_arrivals(state: State, events: Any, features: Any, tags: Any, retract: Any) -> tuple[State, Arrivals]:
     """The state with room for what is new, and what is to go in it."""
+    items_before = len(state.items)
     arrivals = Arrivals.retracting(np.empty(0, np.int64)) if retract is None else _read_retractions(state, retract)
     tag_tables = []
     if features is not None:
@@ -63,7 +64,7 @@ def read_arrivals(state: State, events: Any, features: Any, tags: Any, retract: 
         arrivals = replace(arrivals, tags=Tags(keys, columns, floats(table["rating"].to_numpy())))
 
     if state.hidden:
-        added = np.arange(len(state.ranking.catalogue), len(state.items), dtype=np.int32)
+        added = np.arange(items_before, len(state.items), dtype=np.int32)
         awaited = [text in state.hidden for text in state.items.texts.take(added)]
         state = replace(state, hidden_rows=np.concatenate([state.hidden_rows, added[awaited]]))
     return state, arrivals
@@ -95,11 +96,24 @@ def _read_retractions(state: State, source: Any) -> Arrivals:
 def _read_features(state: State, source: Any) -> tuple[State, Ints, Csr]:
     features, listed = state.schema.read_features(source)
     items, rows = _admit(state.items, listed["item"])
+    features = _spelled_out(state, features)
     vocabulary, columns = state.vocabulary.extended(features["feature"], as_tags=False)
     titles = state.titles
     if given := {row: title for row, title in zip(rows.tolist(), listed["title"], strict=True) if title is not None}:
         titles = (titles or Texts(pl.Series(dtype=pl.String))).updated(given)
     described = np.unique(rows)
     places = np.searchsorted(described, items.find(features["item"]))
-    matrix = Csr.from_entries(places, columns, features["weight"].to_numpy(), (len(described), len(vocabulary)))
+    # As at the fit, a feature that an item is given twice counts once, with its larger weight.
+    weights = features["weight"].to_numpy()
+    order = np.argsort(-weights, kind="stable")
+    once = order[np.unique(pair_keys(places, columns)[order], return_index=True)[1]]
+    matrix = Csr.from_entries(places[once], columns[once], weights[once], (len(described), len(vocabulary)))
     return replace(state, items=items, vocabulary=vocabulary, titles=titles), described, matrix
+
+
+def _spelled_out(state: State, features: pl.DataFrame) -> pl.DataFrame:
+    given = features["feature"].to_list()
+    meanings = {name: state.vocabulary.spell_out(name) for name in set(given)}
+    if all(names == [name] for name, names in meanings.items()):
+        return features
+    return features.with_columns(feature=pl.Series([meanings[name] for name in given])).explode("feature")

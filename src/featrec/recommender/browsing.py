@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from featrec.recommender.naming import bare_value, search
+from featrec.recommender.naming import bare_value, lowered, search
 from featrec.recommender.state import State
 from featrec.recommender.tables import item_table, table
 from featrec.sparse import Indices, ints
@@ -27,17 +27,17 @@ def search_users(state: State, text: str, k: int) -> pl.DataFrame:
     activity = np.zeros(len(state.users), np.int64)
     stored = state.log.base.histories.events.counts
     activity[: len(stored)] = stored
-    rows = search([state.users.texts.mapped(str.lower, len(state.users))], text, k, activity, ints([]))
+    rows = search([state.users.texts.mapped(lowered, len(state.users))], text, k, activity, ints([]))
     return table([state.users.take(rows).alias("user"), pl.Series("items", state.histories(rows).events.counts)])
 
 
 def search_items(state: State, text: str, k: int) -> pl.DataFrame:
-    columns = [texts.mapped(str.lower, len(state.items)) for texts in (state.items.texts, state.titles) if texts]
+    columns = [texts.mapped(lowered, len(state.items)) for texts in (state.items.texts, state.titles) if texts]
     return item_table(state, search(columns, text, k, state.popular_scores, state.hidden_rows), [], [])
 
 
 def search_features(state: State, text: str, k: int) -> pl.DataFrame:
-    columns = [state.vocabulary.names.mapped(form, len(state.vocabulary)) for form in (str.lower, bare_value)]
+    columns = [state.vocabulary.names.mapped(form, len(state.vocabulary)) for form in (lowered, bare_value)]
     counts = _item_counts(state)
     rows = search(columns, text, k, counts, np.flatnonzero(counts == 0))
     return table([_names(state, rows), pl.Series("items", counts[rows])])

@@ -15,9 +15,11 @@ from featrec.recommender.scoring import Cohort
 from featrec.recommender.state import Scorer, State
 from featrec.recommender.steering import Lift
 from featrec.recommender.tables import table
-from featrec.sparse import Csr, Floats, Indices, floats
+from featrec.sparse import Csr, Floats, Indices, Mask, floats
 
 _NAMED = 3
+_OWN_TAG = 8
+"""How far the user's own tag outweighs, as a witness, an item that merely has the feature."""
 _DOUBT = 2
 """A taste is averaged over the items that show it and this many that do not, so that one item counts for little."""
 
@@ -38,42 +40,41 @@ class Evidence:
         self._history = history.keep(~np.isin(items, state.hidden_rows) & (items != about))
 
     @cached_property
-    def _sorted(self) -> tuple[Indices, Indices, Floats]:
-        """The features of the user's items in ascending order, each with its pair and how well it bears witness."""
+    def _sorted(self) -> tuple[Indices, Indices, Floats, Mask]:
+        """The features of the user's items in ascending order, each with its pair, its rating (or else its weight),
+        and whether the user tagged it. Their rating of a tag replaces that of the item."""
         features, tags = self._state.features.take(self._history.events.indices), tags_of(self._history)
-        ratings = self._history.ratings
-        strength = self._history.events.data if ratings is None else np.nan_to_num(ratings - self._state.neutral_rating)
-        # The user's own tag outweighs an item that merely has the feature, and their rating of it replaces the item's.
-        tagged = np.where(np.isnan(tags.data), strength[tags.rows], tags.data - self._state.neutral_rating)
+        of_pairs = self._history.events.data if self._history.ratings is None else self._history.ratings
+        of_tags = np.where(np.isnan(tags.data), of_pairs[tags.rows], tags.data)
         columns = np.concatenate([tags.indices, features.indices])
         order = np.argsort(columns, kind="stable")
-        pairs, strengths = (
-            np.concatenate([tags.rows, features.rows]),
-            np.concatenate([8 * tagged, strength[features.rows]]),
-        )
-        return columns[order], pairs[order], strengths[order]
+        pairs, values = np.concatenate([tags.rows, features.rows]), np.concatenate([of_tags, of_pairs[features.rows]])
+        return columns[order], pairs[order], values[order], order < len(of_tags)
 
     def of_feature(self, feature: int, contribution: float) -> str:
-        columns, pairs, strengths = self._sorted
-        span = slice(*np.searchsorted(columns, np.array([feature, feature + 1], columns.dtype)))
-        sign = -1 if contribution < 0 and self._history.ratings is not None else 1
-        return self.naming(self._history.events.indices[pairs[span]], sign * strengths[span])
+        """The best witnesses and, if there are more, a summary: "A; B; C (9 of 40 items, rated 4.6 on average)"."""
+        columns, pairs, values, tagged = self._sorted
+        start, stop = np.searchsorted(columns, np.array([feature, feature + 1], columns.dtype))
+        entries = start + np.unique(pairs[start:stop], return_index=True)[1]
+        items, values, is_rated = self._history.events.indices, values[entries], self._history.ratings is not None
+        strengths = np.nan_to_num(values - self._state.neutral_rating) * np.where(tagged[entries], _OWN_TAG, 1)
+        names = self.naming(items[pairs[entries]], -strengths if contribution < 0 and is_rated else strengths)
+        if len(entries) <= _NAMED:
+            return names
+        rated = f", rated {np.nanmean(values):.1f} on average" if is_rated and not np.isnan(values).all() else ""
+        return f"{names} ({len(entries):,} of {len(items):,} items{rated})"
 
     def of_vector(self, scorer: Scorer, item: int) -> str:
         """The items that the user did not dislike and that lie nearest this one."""
         items, ratings = self._history.events.indices, self._history.ratings
         items = items if ratings is None else items[~(ratings < self._state.neutral_rating)]
-        vectors, target = scorer.catalogue.take(items).vectors, scorer.catalogue.take(np.array([item])).vectors[0]
-        closeness = vectors @ target / np.maximum(np.linalg.norm(vectors, axis=1), 1e-30)
-        nearest = np.argsort(-closeness, kind="stable")[: min(_NAMED, int((closeness > 0).sum()))]
-        return self.naming(items[nearest], closeness[nearest]) if len(target) > 2 else ""
+        vectors = scorer.catalogue.take(np.append(items, item)).vectors * scorer.taste_dimensions
+        closeness = vectors[:-1] @ vectors[-1] / np.maximum(np.linalg.norm(vectors[:-1], axis=1), 1e-30)
+        return self.naming(items[closeness > 0], closeness[closeness > 0])
 
     def naming(self, items: Indices, strengths: Floats) -> str:
-        shown = np.isin(items, self._history.events.indices) if len(items) else slice(None)
-        ranked = items[shown][np.argsort(-strengths[shown], kind="stable")]
-        first = np.array(list(dict.fromkeys(ranked[: 2 * _NAMED].tolist()))[:_NAMED], np.int64)
-        more = len(np.unique(ranked)) - len(first)
-        return "; ".join(self._state.labels(first)) + (f" and {more:,} more" if more else "")
+        shown = np.isin(items, self._history.events.indices)
+        return "; ".join(self._state.labels(items[shown][np.argsort(-strengths[shown], kind="stable")[:_NAMED]]))
 
 
 def explain(state: State, scorer: Scorer, user: Cohort, item: int, lifts: list[Lift], clip: bool) -> pl.DataFrame:

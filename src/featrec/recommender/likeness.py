@@ -15,7 +15,7 @@ from featrec.recommender.scoring import Cohort, cohorts
 from featrec.recommender.state import State
 from featrec.recommender.tables import item_table, table
 from featrec.solvers.workers import Workers, spans
-from featrec.sparse import Csr, Floats, Ints, Mask, floats, ints, offsets
+from featrec.sparse import Csr, Floats, Ints, floats, ints, offsets
 
 _SAMPLE = 128
 _TASK_USERS = 2048
@@ -48,8 +48,7 @@ class _Space:
     """Items placed so that their additive score for one another is their likeness."""
 
     idf: Floats
-    tastes: Mask
-    """The dimensions in which users differ. The others hold biases, which do not make items alike."""
+    tastes: Floats
     typical_length: float
 
     def place(self, features: Csr, vectors: Floats) -> Items:
@@ -63,8 +62,7 @@ class _Space:
 
 def _fitted_space(state: State) -> tuple[_Space, Items]:
     if "likeness" not in state.caches:
-        head = state.ranking.head
-        tastes = (head.user_vectors[:_SAMPLE] != head.user_vectors[:1]).any(axis=0)
+        head, tastes = state.ranking.head, state.ranking.taste_dimensions
         lengths = np.linalg.norm(head.items.vectors[state.warm] * tastes, axis=1)
         space = _Space(state.rarity, tastes, float(np.median(lengths)) / 2)
         state.caches["likeness"] = space, space.place(state.features.base.span(0, len(state.warm)), head.items.vectors)
@@ -95,10 +93,11 @@ def similar(state: State, subject: Subject, k: int, allowed: Floats | None) -> p
 
 
 def audience(state: State, subject: Subject, k: int, threads: int | None) -> pl.DataFrame:
-    """Raw scores grow with a user's activity, so each is measured against that user's own scores:
+    """Raw scores grow with a user's activity and an item's fame, so both are taken out:
 
-    score = (s - m) / sqrt(v + d) * n / (n + 1), where m and v are the mean and variance of their scores for a fixed
-    sample of items, and d is the mean of (s_j - m)^2 over their own n items. Near 1, it is as good as those.
+    score = (e - the mean of e over all users) / sqrt(v + d) * n / (n + 1), where e = s - m. Here m and v are the mean
+    and variance of the user's scores for a fixed sample of items, and d is the mean of (s_j - m)^2 over their own n
+    items. So 0 is the average user, and at 1 the item stands out for them as far as their own items do.
     """
     catalogue, target = state.ranking.catalogue, subject.row
     if target < 0:
@@ -106,29 +105,34 @@ def audience(state: State, subject: Subject, k: int, threads: int | None) -> pl.
         catalogue = catalogue.patched(np.array([target]), subject.item)
     sample = np.unique(np.linspace(0, len(catalogue.fitted) - 1, _SAMPLE).astype(np.int64))
     reference = Catalogue(catalogue.feature_vectors, catalogue.fitted.take(sample))
-    scores = np.full(len(state.users), -np.inf, np.float32)
+    excess, scales, scores = np.zeros((3, len(state.users)), np.float32)
 
     def task(span: tuple[int, int]) -> None:
         for cohort in cohorts(state, state.ranking, np.arange(*span)):
-            if not cohort.popular:
-                scores[cohort.places + span[0]] = _keenness(catalogue, reference, cohort, target)
+            rows, events = cohort.places + span[0], cohort.histories.events
+            if cohort.popular:
+                scores[rows] = -np.inf
+            else:
+                excess[rows], scales[rows] = _keenness(catalogue, reference, cohort, target)
+                scores[rows[events.rows[events.indices == target]]] = -np.inf
 
     with Workers.start(threads) as workers:
         workers.map(task, spans(len(scores), _TASK_USERS))
+    usual = float(excess.sum(dtype=np.float64) / max(np.count_nonzero(scales), 1))
+    scores += (excess - usual) * scales
     rows = state.users.best(scores, k)
     return table([state.users.take(rows).alias("user"), *_ranked(scores[rows])])
 
 
-def _keenness(catalogue: Catalogue, reference: Catalogue, cohort: Cohort, target: int) -> Floats:
+def _keenness(catalogue: Catalogue, reference: Catalogue, cohort: Cohort, target: int) -> tuple[Floats, Floats]:
+    """Each user's e, and what it is multiplied by."""
     events, users = cohort.histories.events, cohort.users
     usual = reference.scores(users)
     mean, counts = usual.mean(axis=1), events.counts
     cells = Csr(np.arange(events.height + 1), ints(np.full(events.height, target)), mean, len(catalogue))
     own = catalogue.pair_scores(users, events._replace(width=len(catalogue))) - np.repeat(mean, counts)
-    spread = np.sqrt(usual.var(axis=1) + events.with_data(own**2).row_sums() / counts)
-    keenness = (catalogue.pair_scores(users, cells) - mean) / (spread + 1e-5 * np.abs(mean) + 1e-30)
-    keenness[events.rows[events.indices == target]] = -np.inf
-    return floats(keenness * counts / (counts + 1))
+    spread = np.sqrt(usual.var(axis=1) + events.with_data(own**2).row_sums() / counts) + 1e-5 * np.abs(mean) + 1e-30
+    return catalogue.pair_scores(users, cells) - mean, floats(counts / (counts + 1) / spread)
 
 
 def _ranked(scores: Floats) -> list[pl.Series]:

@@ -8,6 +8,7 @@ from __future__ import annotations
 import difflib
 import os
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -28,6 +29,7 @@ Names = str | int | Iterable[Any] | None
 
 _YEAR = re.compile(r"\s*\(\d{4}\)$")
 _ARTICLE = re.compile(r"^(.*), (the|an?)( \(.*)?$")
+_ACCENTS = dict.fromkeys(range(0x300, 0x370))
 _CLOSE_CANDIDATES = 500
 
 
@@ -65,7 +67,7 @@ def find_item(state: State, name: Any) -> int:
 
 
 def find_items(state: State, names: list[Any]) -> Ints:
-    """By id, by exact title, or by the one title that matches in any case, with or without its year."""
+    """By id, by exact title, or by the one title that matches in any case, with or without its accents and year."""
     texts = [id_text(name) for name in names]
     rows = [state.items.find_one(text) for text in texts]
     titled = _titled(state, {text for text, row in zip(texts, rows, strict=True) if row < 0})
@@ -127,9 +129,14 @@ def _titled(state: State, names: set[str]) -> dict[str, int]:
     return found
 
 
+def lowered(text: str) -> str:
+    """In lower case and without accents, as people type into a search box."""
+    return text.lower() if text.isascii() else unicodedata.normalize("NFD", text.lower()).translate(_ACCENTS)
+
+
 def _folded(title: str) -> str:
-    """Lower case, with "Matrix, The (1999)" turned back into "the matrix (1999)"."""
-    title = title.lower()
+    """Lowered, with "Matrix, The (1999)" turned back into "the matrix (1999)"."""
+    title = lowered(title)
     return _ARTICLE.sub(r"\2 \1\3", title) if ", " in title else title
 
 
@@ -147,8 +154,8 @@ def _strictness(name: str, title: str) -> int:
 
 
 def search(columns: Sequence[list[str]], text: str, k: int, weights: Indices | Floats, skip: Indices) -> Indices:
-    """Up to k rows in which a lower-case column holds the text: whole matches, then starts, each by weight."""
-    text = text.strip().lower()
+    """Up to k rows in which a `lowered` column holds the text: whole matches, then starts, each by weight."""
+    text = lowered(text.strip())
     quality = np.zeros(len(weights), np.int8)
     for column in columns:
         rows = [row for row, name in enumerate(column) if text in name and name]
@@ -161,7 +168,7 @@ def search(columns: Sequence[list[str]], text: str, k: int, weights: Indices | F
 
 def close_matches(names: Texts, length: int, text: str, skip: Indices) -> str:
     """The end of an error message that offers similar names, or nothing."""
-    text, lower = text.lower()[:100], names.mapped(str.lower, length)
+    text, lower = lowered(text[:100]), names.mapped(lowered, length)
     # Whatever the typing slip, the start, the middle or the end is likely to be whole.
     size = max(len(text) // 3, 2)
     start, middle, end = text[:size], text[size : 2 * size], text[-size:]
@@ -179,5 +186,5 @@ def _likeness(text: str, name: str) -> float:
 
 
 def bare_value(feature: str) -> str:
-    """Lower case, and without its field."""
-    return feature.lower().split("=", 1)[-1]
+    """Lowered, and without its field."""
+    return lowered(feature).split("=", 1)[-1]

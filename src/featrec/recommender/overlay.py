@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Generic, TypeVar
+from typing import Generic, Protocol, Self, TypeVar
 
 import numpy as np
 import polars as pl
@@ -120,6 +120,46 @@ class Tally:
         return np.concatenate(self.pages)
 
 
+class Stackable(Protocol):
+    @classmethod
+    def stack(cls, blocks: Sequence[Self]) -> Self: ...
+
+    def take(self, rows: Indices) -> Self: ...
+
+
+B = TypeVar("B", bound=Stackable)
+
+
+@dataclass(frozen=True)
+class Patches(Generic[B]):
+    """Numbered rows, kept as `Layers` keeps entries. Each layer has its numbers, ascending, and a block of the rows."""
+
+    newest_first: tuple[tuple[Ints, B], ...] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.newest_first)
+
+    def updated(self, rows: Indices, block: B) -> Patches[B]:
+        if not len(rows):
+            return self
+        newer, older, size = [(ints(rows), block)], list(self.newest_first), len(rows)
+        while older and len(older[0][0]) < 2 * size:
+            size += len(older[0][0])
+            newer.append(older.pop(0))
+        return Patches((_newest(newer), *older))
+
+    @cached_property
+    def merged(self) -> tuple[Ints, B]:
+        """All as one layer. There must be some."""
+        return self.newest_first[0] if len(self.newest_first) == 1 else _newest(self.newest_first)
+
+
+def _newest(layers: Sequence[tuple[Ints, B]]) -> tuple[Ints, B]:
+    numbers, blocks = zip(*layers, strict=True)
+    rows, first = np.unique(np.concatenate(numbers), return_index=True)
+    return ints(rows), type(blocks[0]).stack(blocks).take(first)
+
+
 @dataclass(frozen=True)
 class _Indexed:
     matrix: Csr
@@ -137,42 +177,45 @@ class PatchedMatrix:
     """A sparse matrix under a patch of replaced and appended rows. Appended rows leave no gap."""
 
     _base: _Indexed
-    _patch: Csr
-    _patch_rows: Ints
+    _patch: Patches[Csr] = field(default_factory=Patches)
 
     @classmethod
     def of(cls, matrix: Csr) -> PatchedMatrix:
-        return cls(_Indexed(matrix), Csr.empty(0, matrix.width), ints([]))
+        return cls(_Indexed(matrix))
 
     @property
     def base(self) -> Csr:
         return self._base.matrix
 
     def patched(self, rows: Indices, matrix: Csr) -> PatchedMatrix:
-        rows, newest = np.unique(np.concatenate([rows, self._patch_rows]), return_index=True)
-        return replace(self, _patch=Csr.stack([matrix, self._patch]).take(newest), _patch_rows=ints(rows))
+        return replace(self, _patch=self._patch.updated(rows, matrix))
 
     def take(self, rows: Indices) -> Csr:
         """A row that has not been appended yet is empty."""
-        changed = np.isin(rows, self._patch_rows)
-        sources = np.where(changed, 1, np.where(rows < self.base.height, 0, 2))
-        stored = self.base.take(rows[sources == 0])
-        if stored.height == len(rows):
-            return stored
-        patch = self._patch.take(np.searchsorted(self._patch_rows, rows[changed]))
-        parts = Csr.stack([stored, patch, Csr.empty(int((sources == 2).sum()), 0)])
-        return parts.take(np.argsort(np.argsort(sources, kind="stable")))
+        parts, places, left = [], [], np.arange(len(rows))
+        for numbers, block in self._patch.newest_first:
+            at = np.searchsorted(numbers, ints(rows[left])).clip(max=len(numbers) - 1)
+            if (here := numbers[at] == rows[left]).any():
+                parts.append(block.take(at[here]))
+                places.append(left[here])
+                left = left[~here]
+        stored = rows[left] < self.base.height
+        parts.append(self.base.take(rows[left[stored]]))
+        if parts[-1].height == len(rows):
+            return parts[-1]
+        order = np.argsort(np.concatenate([*places, left[stored], left[~stored]]))
+        return Csr.stack([*parts, Csr.empty(int((~stored).sum()), 0)]).take(order)
 
     def rows_with(self, columns: Indices) -> Ints:
         """The rows that have an entry in these columns, once for each entry."""
         rows = self._base.rows_with(columns)
-        if not len(self._patch_rows):
+        if not self._patch:
             return rows
-        patched = self._patch_rows[self._patch.rows[np.isin(self._patch.indices, columns)]]
-        return np.concatenate([rows[~np.isin(rows, self._patch_rows)], patched])
+        numbers, block = self._patch.merged
+        return np.concatenate([rows[~np.isin(rows, numbers)], numbers[block.rows[np.isin(block.indices, columns)]]])
 
     @cached_property
     def whole(self) -> Csr:
-        if not len(self._patch_rows):
-            return self._base.matrix
-        return self.take(np.arange(max(self._base.matrix.height, self._patch_rows[-1] + 1)))
+        if not self._patch:
+            return self.base
+        return self.take(np.arange(max(self.base.height, self._patch.merged[0][-1] + 1)))

@@ -8,7 +8,7 @@ from featrec.interactions import Histories
 from featrec.models.base import Audience
 from featrec.ranking.form import Items
 from featrec.recommender.state import Scorer, State
-from featrec.sparse import Csr, Indices, ints
+from featrec.sparse import Csr, Indices
 
 
 def place_items(state: State, rows: Indices) -> State:
@@ -33,19 +33,19 @@ def place_items(state: State, rows: Indices) -> State:
         if heard.any():
             audience = _audience(state, scorer, audiences.take(np.flatnonzero(heard)))
             parts.append(head.fold_items(features(cold[heard]), audience=audience))
-        return Scorer(head, scorer.catalogue.patched(order, Items.stack(parts)))
+        return scorer.patched(order, Items.stack(parts))
 
     return replace(state, scorers=tuple(map(placed, state.scorers)))
 
 
 def _audience(state: State, scorer: Scorer, by_item: Histories) -> Audience:
     """Users who came after the fit count, but bring no taste. So the order of updates does not matter."""
-    users, columns = np.unique(by_item.events.indices, return_inverse=True)
+    events, users = by_item.events.narrowed()
     fitted = users[users < len(state.users.fitted)]
-    newcomer = scorer.head.users(state.histories(np.array([-1])), scorer.catalogue)
+    newcomer = scorer.head.users(state.histories(np.array([-1])), scorer.fitted)
     later = len(users) - len(fitted)
     return Audience(
-        Csr(by_item.events.indptr, ints(columns), by_item.events.data, len(users)),
+        events,
         by_item.ratings,
         np.concatenate([scorer.head.user_vectors[fitted], newcomer.vectors.repeat(later, axis=0)]),
         np.concatenate([scorer.head.user_baselines[fitted], newcomer.baselines.repeat(later)]),

@@ -1,15 +1,22 @@
 """A few words on why each item is listed, as in "Sci-Fi, space; like Alien"."""
 
+import re
+
 import numpy as np
 
-from featrec.ranking.reasons import find_reasons
+from featrec.ranking.reasons import strongest_features, witnesses
 from featrec.recommender.scoring import Cohort, liked_items
 from featrec.recommender.state import State
 from featrec.recommender.steering import Lift
-from featrec.sparse import Csr, Indices, Ints, offsets
+from featrec.sparse import Csr, Floats, Indices, Ints, floats, offsets
 
 _WITNESSES = 200
 """How many of a user's items are searched for the one to name."""
+_BIN_PROMINENCE = 0.02
+"""A range of numbers says less than a word, so it is named only if it adds far more."""
+_COMMON = 0.7
+"""A feature of more than this share of the items is no reason to choose one of them."""
+_SPEAKS_FOR_ITSELF = re.compile(r"(?!(yes|no|true|false)$)[^\W\d_].*(?<!\d)|\d{3}0s", re.IGNORECASE)
 
 
 def write_reasons(state: State, cohort: Cohort, lengths: Indices, items: Ints, lifts: list[Lift]) -> list[str]:
@@ -20,10 +27,15 @@ def write_reasons(state: State, cohort: Cohort, lengths: Indices, items: Ints, l
     else:
         cells = Csr(offsets(lengths), items, np.empty(len(items), np.float32), len(state.items))
         liked = liked_items(state, cohort.histories, _WITNESSES)
-        features, witnesses = find_reasons(state.ranking.catalogue, cohort.users, cells, liked)
-        rows = np.unique(witnesses[witnesses >= 0])
-        like = {row: f"like {label}" for row, label in zip(rows.tolist(), state.labels(rows), strict=True)}
-        endings = [like.get(witness, "") for witness in witnesses.tolist()]
+        catalogue = state.ranking.catalogue
+        features = strongest_features(catalogue, cohort.users, cells, _prominence(state))
+        alike, sharing = witnesses(catalogue, cells, features, liked, state.ranking.taste_dimensions)
+        rows = np.unique(alike[alike >= 0])
+        labels = dict(zip(rows.tolist(), state.labels(rows), strict=True))
+        endings = [
+            "" if row < 0 else f"{'like' if shares else 'for fans of'} {labels[row]}"
+            for row, shares in zip(alike.tolist(), sharing.tolist(), strict=True)
+        ]
 
     named = features.tolist()
     raised = [lift for lift in lifts if lift.amount > 0]
@@ -38,11 +50,29 @@ def write_reasons(state: State, cohort: Cohort, lengths: Indices, items: Ints, l
     ]
 
 
+def _prominence(state: State) -> Floats:
+    if "prominence" not in state.caches:
+        binned = {
+            rule.field.lower() for rule in state.schema.rules.values() if rule.kind in ("number", "year", "decade")
+        }
+        by_field = floats([_BIN_PROMINENCE if name in binned else 1 for name in state.vocabulary.field_names])
+        features, size = state.features.base, state.n_fitted_features
+        is_telling = np.bincount(features.indices, minlength=size)[:size] <= _COMMON * features.height
+        state.caches["prominence"] = by_field[state.vocabulary.stored.fields[:size]] * is_telling
+    found: Floats = state.caches["prominence"]
+    return found
+
+
 def _sentence(first: str | None, second: str | None, ending: str) -> str:
     if first is None:
         return ending or "no single reason"
-    start = first if second is None or second.casefold() == first.casefold() else f"{first}, {second}"
+    start = first if second is None or _letters(second) == _letters(first) else f"{first}, {second}"
     return f"{start}; {ending}" if ending else start
+
+
+def _letters(words: str) -> str:
+    """So that "trip-hop" is not named beside "trip hop"."""
+    return words.casefold().replace("-", "").replace(" ", "")
 
 
 def _short(name: str) -> str:
@@ -50,6 +80,4 @@ def _short(name: str) -> str:
     field, _, value = name.partition("=")
     if not value:
         return name
-    if value[0].isalpha() and value.casefold() not in {"yes", "no", "true", "false"} and not value[-1].isdigit():
-        return value
-    return f"{field} {value}"
+    return value if _SPEAKS_FOR_ITSELF.fullmatch(value) else f"{field} {value}"

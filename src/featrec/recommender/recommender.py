@@ -16,7 +16,7 @@ from featrec.errors import InputError
 from featrec.models.base import Model
 from featrec.progress import Progress, silent
 from featrec.recommender import browsing, explanations, likeness, lists, predictions, storage, updates
-from featrec.recommender.naming import Names, as_ids, find_item, is_one
+from featrec.recommender.naming import Names, as_ids, as_list, find_item, is_one
 from featrec.recommender.requests import (
     Filters,
     Options,
@@ -141,6 +141,10 @@ class Recommender:
     def item_features(self, item: Any) -> pl.DataFrame:
         """Columns: feature, weight. A tag weighs as many as the users who gave it."""
         return browsing.item_features(self._state, self._visible(item))
+
+    def spell_out(self, features: Names) -> list[str]:
+        """The features that `update` gives an item for these names, such as genres=Comedy for comedy."""
+        return [full for name in as_list(features) for full in self._state.vocabulary.spell_out(str(name))]
 
     def search_users(self, text: str = "", k: int = 10) -> pl.DataFrame:
         """Users whose id holds the text, the most active first. Columns: user, items."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,12 +11,14 @@ import numpy as np
 from featrec.data import Schema, id_text
 from featrec.interactions import Histories
 from featrec.models.base import Head, Model
-from featrec.ranking.form import Catalogue
+from featrec.ranking.form import Catalogue, Items
 from featrec.recommender.log import Log
-from featrec.recommender.overlay import PatchedMatrix, Tally, Texts
+from featrec.recommender.overlay import PatchedMatrix, Patches, Tally, Texts
 from featrec.recommender.registry import Registry
 from featrec.recommender.vocabulary import Vocabulary
-from featrec.sparse import Csr, Floats, Indices, Ints, Mask
+from featrec.sparse import Csr, Floats, Indices, Ints, Mask, floats
+
+_SAMPLE = 128
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,25 @@ class Scorer:
     """A head with its items as they now stand."""
 
     head: Head
-    catalogue: Catalogue
+    fitted: Catalogue
+    patch: Patches[Items] = field(default_factory=Patches)
+    """The items that were corrected or added since the fit."""
+
+    @cached_property
+    def catalogue(self) -> Catalogue:
+        if not self.patch:
+            return self.fitted
+        rows, items = self.patch.merged
+        return replace(self.fitted, patch=items, patch_rows=rows)
+
+    def patched(self, rows: Indices, items: Items) -> Scorer:
+        return replace(self, patch=self.patch.updated(rows, items))
+
+    @cached_property
+    def taste_dimensions(self) -> Floats:
+        """1 where users' vectors differ. The other dimensions hold biases, which do not make items alike."""
+        vectors = self.head.user_vectors
+        return floats((vectors[:_SAMPLE] != vectors[:1]).any(axis=0))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -20,7 +20,7 @@ from featrec.ranking.form import Items
 from featrec.recommender import archive
 from featrec.recommender.codec import Encoder, decode
 from featrec.recommender.log import Block, Log
-from featrec.recommender.overlay import PatchedMatrix, Tally, Texts
+from featrec.recommender.overlay import PatchedMatrix, Patches, Tally, Texts
 from featrec.recommender.registry import Registry
 from featrec.recommender.state import Scorer, State
 from featrec.recommender.vocabulary import Vocabulary
@@ -89,7 +89,7 @@ class Snapshot:
     def open(self) -> State:
         heads = [head for head in (self.model.ranking, self.model.rating) if head is not None]
         scorers = (
-            Scorer(head, head.catalogue() if patch is None else head.catalogue().patched(patch.rows, patch.items))
+            Scorer(head, head.catalogue(), Patches(() if patch is None else ((patch.rows, patch.items),)))
             for head, patch in zip(heads, self.patches, strict=False)
         )
         items = self.items.open()
@@ -126,7 +126,7 @@ def compact(state: State) -> Snapshot:
     if len(fitted) < len(state.users.fitted):
         model = replace(model, ranking=_only(model.ranking, fitted), rating=_only(model.rating, fitted))
     events = state.log.take(users) if state.log.rewritten else state.log.base
-    n_items, catalogues = len(state.items), [scorer.catalogue for scorer in state.scorers]
+    n_items = len(state.items)
     return Snapshot(
         model=model,
         schema=state.schema.to_json(),
@@ -146,9 +146,7 @@ def compact(state: State) -> Snapshot:
         report=state.report,
         unchanged=state.is_as_fitted(fitted),
         audiences=_audiences(state),
-        patches=tuple(
-            None if c.patch is None or c.patch_rows is None else Patch(c.patch_rows, c.patch) for c in catalogues
-        ),
+        patches=tuple(Patch(*scorer.patch.merged) if scorer.patch else None for scorer in state.scorers),
         hidden=tuple(sorted(state.hidden)),
         meta=json.dumps(state.meta),
     )

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from featrec.data.findings import count
 from featrec.errors import InputError
 from featrec.recommender.arrivals import Arrivals, read_arrivals
 from featrec.recommender.log import Block, tags_of
@@ -35,25 +36,23 @@ def _report(state: State, new: State, arrivals: Arrivals, retracted: int, correc
         "corrected item": corrected,
         "retracted pair": retracted,
     }
-    report = ["Updated: " + (", ".join(_counted(n, what) for what, n in counts.items() if n) or "nothing changed")]
+    report = ["Updated: " + (", ".join(count(n, what) for what, n in counts.items() if n) or "nothing changed")]
     if missed := arrivals.n_retractions - retracted:
-        report.append(f"{_counted(missed, 'pair')} to retract matched no event")
+        report.append(f"{count(missed, 'pair')} to retract matched no event")
     ratings = arrivals.events.ratings[~np.isnan(arrivals.events.ratings)]
     if state.scale is None and len(ratings):
-        report.append(f"{_counted(len(ratings), 'rating')} left out: the model was fitted without ratings")
+        report.append(f"{count(len(ratings), 'rating')} left out: the model was fitted without ratings")
     elif state.scale and (outside := int((ratings != ratings.clip(*state.scale)).sum())):
-        report.append(
-            f"{_counted(outside, 'rating')} outside the fit's scale of {state.scale[0]:g} to {state.scale[1]:g}"
-        )
+        report.append(f"{count(outside, 'rating')} outside the fit's scale of {state.scale[0]:g} to {state.scale[1]:g}")
     unseen = np.union1d(arrivals.features.indices, arrivals.tags.features)
     if len(unseen := unseen[unseen >= state.n_fitted_features]):
         names = ", ".join(new.vocabulary.names.take(unseen[:5])) + (", ..." if len(unseen) > 5 else "")
         report.append(
-            f"{_counted(len(unseen), 'feature')} never seen before ({names}): for filters only until the next fit"
+            f"{count(len(unseen), 'feature')} never seen before ({names}): for filters only until the next fit"
         )
     added = new.features.take(np.arange(len(state.items), len(new.items)))
     if bare := int((new.fitted_columns(added).counts == 0).sum()):
-        report.append(f"{_counted(bare, 'new item')} with no feature that the fit has seen")
+        report.append(f"{count(bare, 'new item')} with no feature that the fit has seen")
     return tuple(report)
 
 
@@ -62,7 +61,7 @@ def hide(state: State, names: pl.Series, hidden: bool) -> State:
     known = rows[rows >= 0]
     ids = {*state.items.texts.take(known), *names[np.flatnonzero(rows < 0)]}
     now = state.hidden | ids if hidden else state.hidden - ids
-    report = f"{'Hid' if hidden else 'Unhid'} {_counted(len(now ^ state.hidden), 'item')}"
+    report = f"{'Hid' if hidden else 'Unhid'} {count(len(now ^ state.hidden), 'item')}"
     if hidden and len(known) < len(rows):
         report += f"; {len(rows) - len(known):,} not in the model will be hidden on arrival"
     hidden_rows = (np.union1d if hidden else np.setdiff1d)(state.hidden_rows, known)
@@ -73,7 +72,7 @@ def erase(state: State, names: pl.Series) -> State:
     """Retract all that these users did, and drop their ids. Their fitted vectors go when the model is saved."""
     found = state.users.find(names)
     rows = np.unique(found[found >= 0])
-    report = f"Erased {_counted(len(rows), 'user')}" + (
+    report = f"Erased {count(len(rows), 'user')}" + (
         f"; {(found < 0).sum():,} not in the model" if (found < 0).any() else ""
     )
     if not len(rows):
@@ -176,7 +175,3 @@ def _update_features(
         features=state.features.patched(rows[changed], features),
     )
     return state, rows[redescribed], tag_items
-
-
-def _counted(n: int, what: str) -> str:
-    return f"{n:,} {what}{'' if n == 1 else 's'}"

@@ -60,18 +60,33 @@ class Vocabulary:
         "tag=horror" is the tag alone. A value that two fields have is ambiguous.
         """
         text = str(name)
-        in_fields = [row for field in self.field_names if (row := self.find_key(feature_key(f"{field}={text}"))) >= 0]
+        in_fields = self._in_fields(text)
         exact = self.find_key(feature_key(text))
         if len(in_fields) > 1:
             choices = self.names.take(np.array(in_fields)).to_list()
-            choices += [f"{self.field_names[self.fields[exact]]}={text}"] if exact >= 0 else []
+            choices += [f"{self._field_of(exact)}={text}"] if exact >= 0 else []
             raise InputError(f"feature {text!r} is ambiguous; write {' or '.join(choices)}")
         if rows := in_fields + ([exact] if exact >= 0 else []):
             return ints(rows)
         field, _, value = feature_key(text).partition("=")
-        if (bare := self.find_key(value)) >= 0 and feature_key(self.field_names[self.fields[bare]]) == field:
+        if (bare := self.find_key(value)) >= 0 and feature_key(self._field_of(bare)) == field:
             return ints([bare])
         raise InputError(f"there is no feature {text!r}{close_matches(self.names, self.size, text, ints([]))}")
+
+    def spell_out(self, name: str) -> list[str]:
+        """The features that an item gets from a name. A bare value of exactly one field means what it does to `find`,
+        unless a catalogue has used the name as it stands."""
+        exact = self.find_key(feature_key(name))
+        if "=" in name or (exact >= 0 and self._field_of(exact) != "tag") or len(self._in_fields(name)) != 1:
+            return [name]
+        return self.names.take(self.find(name)).to_list()
+
+    def _in_fields(self, value: str) -> list[int]:
+        return [row for field in self.field_names if (row := self.find_key(feature_key(f"{field}={value}"))) >= 0]
+
+    def _field_of(self, row: int) -> str:
+        added = self.added_fields.get(row)
+        return self.field_names[self.stored.fields[row] if added is None else added]
 
     def find_field(self, name: Any) -> int:
         keys = [feature_key(field) for field in self.field_names]
