@@ -112,3 +112,18 @@ def test_metrics_count_requests_under_a_fixed_set_of_labels(service):
     assert 'featrec_requests_total{path="other",status="404"} 3.0' in text
     assert "featrec_users 4.0" in text
     assert "made-up" not in text
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "error"),
+    [
+        ("/profile", {"user": "x"}, "user: there is no user 'x'; add their events with POST /events"),
+        ("/recommend", {"history": 5}, "history: should be an array of items, or an object of items and their ratings"),
+        ("/recommend", {"history": [1.5]}, "history: an id is a string or a whole number"),
+        ("/recommend", {"users": []}, "users: should have at least 1 item, not 0"),
+        ("/recommend", {"kk": 1}, "kk: there is no such field; /docs lists them"),
+        ("/items", {"items": [{"item": "n", "genres": {}}]}, "items.0.genres: should be a string, a number, a bool"),
+    ],
+)
+def test_a_refusal_has_no_python_in_it(films, path, body, error):
+    assert films[0].post(path, json=body).json()["error"].startswith(error)

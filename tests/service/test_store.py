@@ -49,6 +49,14 @@ def test_an_item_can_come_with_the_catalogues_own_columns(model, start, shop_eve
     assert found == [{"genres=scifi", "genres=space"}, {"genres=paris"}, {"genres=space"}]
 
 
+def test_a_bare_value_is_stored_by_its_full_name_for_the_next_fit(model, start, shop_events):
+    featrec.fit(featrec.Dataset(shop_events, {"item": ["s1", "r1"], "genres": ["scifi", "paris"]}), "content").save(
+        model
+    )
+    start().call("/items", items=[{"item": "n1", "features": ["SciFi"]}])
+    assert stored(model, None)[1]["feature"].to_list() == ["genres=scifi"]
+
+
 def test_a_retried_write_counts_once_even_at_the_same_time_or_after_a_restart(start, model):
     def send(client, item="r1"):
         return client.post(

@@ -1,6 +1,7 @@
 """The HTTP routes: parse a body, call the library, send its table as JSON."""
 
 import asyncio
+import re
 from collections.abc import Awaitable, Callable
 from importlib.metadata import version
 from pathlib import Path
@@ -28,6 +29,9 @@ _STATIC = Path(__file__).with_name("static")
 _MEDIA_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 _PARSED_ON_THE_LOOP = 16_000
 _REFERENCE = "#/components/schemas/{model}"
+_REQUESTS = {"events": "POST /events", "features": "POST /items"}
+_COMPLAINTS = {"extra_forbidden": "there is no such field; /docs lists them", "missing": "it is required"}
+_PYDANTIC_WORDS = re.compile("^(Value error,|Input|List|Tuple|Dictionary|String) | after validation")
 _KEY = {"name": "Idempotency-Key", "in": "header", "schema": {"type": "string"}}
 
 B = TypeVar("B", bound=Body)
@@ -94,13 +98,18 @@ def _post(app: FastAPI, name: str, kind: type[B], handle: Callable[[B, Request],
         try:
             return await handle(body, request)
         except InputError as error:
-            field, message = body.field_quoted_in(str(error)), str(error)
+            field, message = body.field_quoted_in(str(error)), _in_http_terms(str(error))
             return refusal(422, f"{field}: {message}" if field and not message.startswith(field) else message, field)
 
     schema = {"$ref": _REFERENCE.format(model=kind.__name__)}
     extra: dict[str, Any] = {"requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}}
     extra |= {"tags": ["Write"], "parameters": [_KEY]} if issubclass(kind, Write) else {"tags": ["Read"]}
     app.post(f"/{name}", name=name, operation_id=name, description=kind.__doc__, openapi_extra=extra)(endpoint)
+
+
+def _in_http_terms(message: str) -> str:
+    """A line of the library's, with its calls spelled as requests."""
+    return re.sub(r"\bupdate\((events|features)=\.\.\.\)", lambda found: _REQUESTS[found[1]], message)
 
 
 def _describe_bodies(app: FastAPI) -> None:
@@ -131,7 +140,8 @@ async def _refuse(request: Request, error: Exception) -> Response:
         case ValidationError():
             first = error.errors(include_url=False, include_input=False)[0]
             field = ".".join(map(str, first["loc"]))[:200] or "body"
-            return refusal(422, f"{field}: {first['msg'].removeprefix('Value error, ')}", field)
+            complaint = _COMPLAINTS.get(first["type"]) or _PYDANTIC_WORDS.sub("", first["msg"])
+            return refusal(422, f"{field}: {complaint}", field)
         case HTTPException():
             response = refusal(error.status_code, error.detail)
             response.headers.update(error.headers or {})

@@ -1,8 +1,9 @@
 """The limits on a request, and the types that its fields are made of."""
 
+from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainValidator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainValidator, ValidationError, WrapValidator
 
 from featrec.data import id_text
 
@@ -28,6 +29,19 @@ def _exportable(text: str) -> str:
     if "\0" in text:
         raise ValueError("text cannot hold a NUL character")  # It would make an export unreadable as CSV.
     return text
+
+
+def either(choices: str) -> WrapValidator:
+    """For a union: one plain complaint, in place of one for each member under its Python name."""
+
+    def validate(value: Any, check: Callable[[Any], Any]) -> Any:
+        try:
+            return check(value)
+        except ValidationError as error:
+            ours = (each["msg"] for each in error.errors() if each["type"] in ("value_error", "too_long"))
+            raise ValueError(next(ours, f"should be {choices}").removeprefix("Value error, ")) from None
+
+    return WrapValidator(validate)
 
 
 T = TypeVar("T")

@@ -9,10 +9,14 @@ import polars as pl
 from pydantic import Field, model_validator
 
 from featrec.recommender import Recommender
-from featrec.service.fields import MAX_ROWS, MAX_USERS, Body, Id, Many, Name, Pair, Some, Top, example
+from featrec.service.fields import MAX_ROWS, MAX_USERS, Body, Id, Many, Name, Pair, Some, Top, either, example
 
 Features = Many[Name] | None
 Items = Annotated[list[Id], Field(fail_fast=True)] | None
+History = Annotated[
+    Many[Id] | Annotated[dict[str, float], Field(max_length=MAX_ROWS)],
+    either("an array of items, or an object of items and their ratings"),
+]
 
 
 class Question(Body):
@@ -29,7 +33,7 @@ class Question(Body):
 class Wishes(Question):
     user: Id | None = None
     """Leave it out for a visitor."""
-    history: Many[Id] | Annotated[dict[str, float], Field(max_length=MAX_ROWS)] | None = None
+    history: History | None = None
     """Items just chosen, or an object of items and their ratings. Nothing is stored."""
     likes: Features = None
     """Features that the person says they like."""

@@ -12,11 +12,12 @@ from featrec.data.headers import plain
 from featrec.errors import InputError
 from featrec.recommender import Recommender
 from featrec.service.changes import Changes, Row
-from featrec.service.fields import Body, Id, Many, Name, Pair, Some, Text, example
+from featrec.service.fields import Body, Id, Many, Name, Pair, Some, Text, either, example
 
 _CLOCK_SKEW = 86_400
 
 Number = Annotated[float, Field(ge=-1e9, le=1e9)]
+Cell = Annotated[Text | bool | int | float | list[Text], either("a string, a number, a boolean or an array of strings")]
 
 
 class Write(Body):
@@ -70,7 +71,7 @@ class Events(Write):
 
 class Item(Body):
     model_config = ConfigDict(extra="allow")
-    __pydantic_extra__: dict[str, Text | bool | int | float | list[Text] | None]
+    __pydantic_extra__: dict[str, Cell | None]
 
     item: Id
     title: Name | None = None
@@ -88,7 +89,8 @@ class Items(Write):
         rows = _rows("items", self.items, rec.schema.rules)
         if len({row["item"] for row in rows}) < len(rows):
             raise InputError("items: an item comes twice; give it once, with all its features")
-        return Changes(items=rows)
+        # The next fit reads the stored names as they stand, and would take a bare value for a feature of its own.
+        return Changes(items=[row | {"features": rec.spell_out(row["features"])} for row in rows])
 
 
 class Retract(Write):
