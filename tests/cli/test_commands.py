@@ -1,7 +1,12 @@
 """Each command gives what the library gives for the keywords of the same names."""
 
+import os
+import re
+import subprocess
+import sys
 from pathlib import Path
 
+import httpx
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
@@ -119,3 +124,16 @@ def test_the_demo_never_overwrites_other_files(run):
     assert "movies.csv already exists" in run("demo -o .").error
     assert Path("movies.csv").read_text() == "my own"
     assert not Path("ratings.csv").exists()
+
+
+def test_a_terminated_demo_leaves_no_folder(tmp_path):
+    environment = os.environ | {"TMPDIR": str(tmp_path), "BROWSER": "true"}
+    command = [sys.executable, "-m", "featrec", "demo", "--serve", "--port", "0"]
+    with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) as demo:
+        try:
+            url = next(found[0] for line in demo.stderr if (found := re.search(r"http://[\d.:]+", line)))
+            assert httpx.get(f"{url}/health", trust_env=False, timeout=60).is_success
+            assert list(tmp_path.glob("featrec-demo-*"))
+        finally:
+            demo.terminate()
+    assert not list(tmp_path.glob("featrec-demo-*"))

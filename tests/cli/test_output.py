@@ -20,7 +20,7 @@ from featrec.cli import terminal
 )
 def test_the_extension_picks_the_format(run, films, name, read):
     result = run(f"recommend films.featrec --all-users -o {name}")
-    assert (result.out, result.err) == ("", "Recommending: 300 of 300\n")
+    assert (result.out, result.err) == ("", "Recommending...\n")
     expected = films.recommend_all()
     assert_frame_equal(read(name).cast(dict(expected.schema)), expected)
 
@@ -62,7 +62,7 @@ def test_a_log_gets_a_line_for_each_stage_and_then_few(capsys, monkeypatch):
         report("Reading", 0, 0)
         for now in range(1, 10):
             report("Training", now, 9)
-    assert capsys.readouterr().err.splitlines() == ["Reading...", "Training: 1 of 9", "Training: 7 of 9"]
+    assert capsys.readouterr().err.splitlines() == ["Reading...", "Training...", "  7 of 9"]
 
 
 def test_a_bar_shows_each_stage_as_text(capsys, monkeypatch):

@@ -154,3 +154,14 @@ def test_limits(monkeypatch):
     monkeypatch.setattr(limits, "FEATURES_PER_ITEM", 2)
     with pytest.raises(InputError, match="the item '1' has 3 features"):
         wide(genres=["a", "a|b|c"])
+
+
+@pytest.mark.parametrize(
+    ("last", "is_item"),
+    [("Total,,", False), ("Grand total:,,12", False), ("Total,yoghurt,12", True), ("Total,,3", True)],
+)
+def test_a_row_of_totals_is_no_item(tmp_path, last, is_item):
+    (tmp_path / "stock.csv").write_text(f"item,kind,price\n0,milk,5\n1,milk,7\n{last}\n")
+    data = Dataset(EVENTS, tmp_path / "stock.csv")
+    assert len(data.items) == 2 + is_item
+    assert ("is left out" in data.report.summary()[1]) != is_item

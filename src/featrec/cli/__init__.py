@@ -6,6 +6,7 @@ library, Polars and Rich inside the functions that use them.
 
 import atexit
 import gc
+import signal
 import sys
 from collections.abc import Sequence
 
@@ -48,6 +49,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         # Sweeping the objects that imports create, as they load and again on exit, is a fifth of a short command.
         gc.set_threshold(200_000)
         atexit.register(gc.freeze)
+        # Python's default is to die at once, which would leave temporary files behind.
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     with plain_failures():
         status = app(arguments or ["--help"], prog_name="featrec", standalone_mode=False)
         sys.stdout.flush()

@@ -11,7 +11,7 @@ from featrec.cli.options import ModelOutput, Seed, Settings, Threads
 from featrec.cli.output import check_output
 from featrec.cli.parsing import assignments
 from featrec.cli.reading import DataOptions
-from featrec.cli.terminal import in_shell_terms, printable, progress, say
+from featrec.cli.terminal import in_shell_terms, progress, say
 
 
 def fit(
@@ -47,4 +47,4 @@ def inspect(data: DataOptions) -> None:
     with progress() as report:
         dataset = data.read(report)
     for line in dataset.report.details():
-        print(printable(in_shell_terms(line)))
+        print(in_shell_terms(line))

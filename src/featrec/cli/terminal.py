@@ -6,24 +6,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from time import monotonic
 
+from featrec.printing import printable
 from featrec.progress import Progress
 
-# Control characters would let a title move the cursor, and direction overrides would let it reorder its row.
-_CONTROLS = [*range(0x20), *range(0x7F, 0xA0), 0x2028, 0x2029, *range(0x202A, 0x202F), *range(0x2066, 0x206A)]
-_SPELLED = {code: ascii(chr(code))[1:-1] for code in _CONTROLS}
-
 _SECONDS_BETWEEN_LOG_LINES = 5
-
-
-def printable(text: str) -> str:
-    """The text on one line, with control characters spelled out."""
-    return text.translate(_SPELLED)
 
 
 def in_shell_terms(message: str) -> str:
     """A line of the library's, with its keywords spelled as options."""
     message = re.sub(r"\bupdate\((\w+)=\.\.\.\)", r"`featrec update --\1`", message)
-    message = re.sub(r"^Model: \S+, with ", r"\g<0>--set ", message)
+    message = re.sub(r"^(Model: \S+, with|To repeat this fit exactly, add) ", r"\g<0>--set ", message)
     return re.sub(r"\bthe option (\w+)", lambda found: "--" + found[1].replace("_", "-"), message)
 
 
@@ -60,12 +52,18 @@ def progress() -> Iterator[Progress]:
 
 
 class _Log:
+    """Names each stage once. While it lasts, indented lines say how far it has got."""
+
     def __init__(self) -> None:
         self._stages: set[str] = set()
         self._last = monotonic()
 
     def __call__(self, stage: str, done: int, total: int) -> None:
-        if stage not in self._stages or monotonic() - self._last > _SECONDS_BETWEEN_LOG_LINES:
+        if stage not in self._stages:
             self._stages.add(stage)
-            self._last = monotonic()
-            say(f"{stage}: {done:,} of {total:,}" if done and total else f"{stage}...")
+            say(f"{stage}...")
+        elif done and total and monotonic() - self._last > _SECONDS_BETWEEN_LOG_LINES:
+            say(f"  {done:,} of {total:,}")
+        else:
+            return
+        self._last = monotonic()

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -15,10 +17,11 @@ from featrec.data.numbers import read_numbers, survey_numbers
 from featrec.data.options import Options
 from featrec.data.roles import KINDS, Roles
 from featrec.data.rules import Rule
-from featrec.data.table import quoted
+from featrec.data.table import Table, quoted
 
 FEATURES = pl.Schema({"item": pl.String, "feature": pl.String, "weight": pl.Float32})
 ITEMS = pl.Schema({"item": pl.String, "title": pl.String})
+_TOTAL = re.compile(r"(grand |sub ?)?totals?:?|sum:?", re.IGNORECASE)
 
 
 class Catalogue(NamedTuple):
@@ -41,8 +44,11 @@ def read_catalogue(
     roles: Roles, options: Options, known: Mapping[str, Rule], item_names: Sequence[str]
 ) -> tuple[Catalogue, dict[str, Rule]]:
     """The table's items, and the rule for each of its columns by plain name. A rule that is `known` is used again."""
-    table = roles.table
     item = roles.item(item_names)
+    if _ends_in_a_total(roles.table, item):
+        roles.uses[item] = "item; the last row holds totals and is left out"
+        roles.table = roles.table.keep(pl.int_range(len(roles.table.frame), eager=True) < len(roles.table.frame) - 1)
+    table = roles.table
     items = id_texts(table.ids(item))
     for column in table.frame.columns:
         table.limit(column, limits.CELL_BYTES)
@@ -84,6 +90,24 @@ def read_catalogue(
             limit = f"more than the limit of {limits.FEATURES_PER_ITEM:,}"
             raise table.fault(f"the item {quoted(busiest)} has {count:,} features, {limit}")
     return Catalogue(features, listed), {headers.plain(column): rule for column, rule in rules.items()}
+
+
+def _ends_in_a_total(table: Table, item: str) -> bool:
+    """A spreadsheet's last row: Total, and then blanks, or numbers of which one is its column's sum."""
+    frame = table.frame
+    if (
+        len(frame) < 3
+        or frame.width < 2
+        or frame[item].dtype != pl.String
+        or not _TOTAL.fullmatch(frame[item][-1] or "")
+    ):
+        return False
+    filled = [
+        survey_numbers(table, column) for column in frame.columns if column != item and frame[column][-1] is not None
+    ]
+    if any(numbers[-1] is None for numbers in filled):
+        return False
+    return not filled or any(math.isclose(n[-1], n[:-1].sum(), rel_tol=1e-3) for n in filled)
 
 
 def _find_title(roles: Roles, item_names: Sequence[str]) -> str | None:

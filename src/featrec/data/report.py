@@ -8,6 +8,7 @@ from pathlib import Path
 
 from featrec.data.headers import label
 from featrec.data.roles import Roles
+from featrec.printing import printable
 
 
 @dataclass(frozen=True)
@@ -52,11 +53,11 @@ class Report:
 
     def summary(self) -> list[str]:
         """A line for each table, and the counts."""
-        return _printable([*(reading.summary() for reading in self.readings), *self.counts])
+        return [printable(line) for line in (*(reading.summary() for reading in self.readings), *self.counts)]
 
     def details(self) -> list[str]:
         tables = [line for reading in self.readings for line in (*reading.details(), "")]
-        return _printable([*tables, *self.counts, *self.notes])
+        return [printable(line) for line in (*tables, *self.counts, *self.notes)]
 
     def __str__(self) -> str:
         return "\n".join([*self.details(), *(f"Warning: {warning}" for warning in self.warnings)])
@@ -64,11 +65,3 @@ class Report:
 
 def _some(names: list[str], most: int = 12) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
-
-
-def _printable(lines: list[str]) -> list[str]:
-    """Names come from users' files, and must not drive a terminal."""
-    return [
-        line if line.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)
-        for line in lines
-    ]
