@@ -17,6 +17,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import polars as pl
 import psutil
+import synthetic
 from starlette.responses import Response
 from threadpoolctl import threadpool_limits
 
@@ -117,13 +118,6 @@ def throughput(folder, seconds, rounds):
                 )
 
 
-def synthetic(users, items, events, seed=0):
-    rng = np.random.default_rng(seed)
-    chosen = {"user": rng.integers(users, size=events), "item": (items * rng.random(events) ** 2).astype(int)}
-    features = {"item": np.arange(items).repeat(8), "feature": (5000 * rng.random(8 * items) ** 3).astype(int)}
-    return pl.DataFrame(chosen), pl.DataFrame(features)
-
-
 def product_p99(head, threads):
     times = []
     with threadpool_limits(threads):
@@ -135,7 +129,8 @@ def product_p99(head, threads):
 
 
 def latency(seconds, rounds):
-    rec = featrec.fit(featrec.Dataset(*synthetic(20_000, 100_000, 600_000)), factors=128, epochs=2, tune=False)
+    data = featrec.Dataset(synthetic.events(600_000, users=20_000, items=100_000), synthetic.features(100_000))
+    rec = featrec.fit(data, factors=128, epochs=2, tune=False)
     product = min(product_p99(rec.model.ranking, threads) for threads in (1, None))
     with loader(rec, seconds) as load:
         empty, lists = medians(load, 1, rounds)

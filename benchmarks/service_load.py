@@ -19,7 +19,7 @@ from tempfile import TemporaryDirectory
 
 import httpx
 import psutil
-from service import synthetic
+import synthetic
 
 import featrec
 from featrec.service.export import stored
@@ -86,7 +86,7 @@ def fit(events, features, model):
 
 
 def run(model, seconds):
-    events, features = synthetic(USERS, ITEMS, 60_000)
+    events, features = synthetic.events(60_000, users=USERS, items=ITEMS), synthetic.features(ITEMS)
     fit(events, features, model)
     server, stop, acknowledged = Server(model), threading.Event(), []
     tallies = [Counter() for _ in range(CLIENTS)]
