@@ -21,7 +21,9 @@ import numpy as np
 from featrec.solvers.implicit_kernels import solve_features, solve_rows
 from featrec.solvers.simd import LANES, padded, zeros
 from featrec.solvers.workers import Rows, Workers, spans
-from featrec.sparse import Csr, Floats, floats
+from featrec.sparse import Csr, Floats, Indices, Mask, floats
+
+Block = slice | Indices
 
 _ROW_STEPS = 2
 _FEATURE_STEPS = 4
@@ -31,15 +33,12 @@ _BLOCK_ROWS = 2048
 _DAMPING = 4
 
 
-@dataclass(frozen=True)
 class Prior:
-    """Features that a side's vectors are drawn towards. Rows with no event must have none."""
+    """Features that a side's vectors are drawn towards: only those of rows with events, numbered afresh."""
 
-    features: Csr
-
-    @cached_property
-    def by_feature(self) -> Csr:
-        return self.features.transpose()
+    def __init__(self, features: Csr, active: Mask) -> None:
+        self.features, self.columns = features.keep(np.repeat(active, features.counts)).narrowed()
+        self.by_feature = self.features.transpose()
 
 
 class Side:
@@ -62,51 +61,65 @@ class Side:
         self.events, self.factors, self.trust, self.penalties = events, factors, floats(trust), floats(penalties)
         self.prior, self.feature_penalty = prior, feature_penalty
         self.vectors = zeros(height, width)
-        self.feature_vectors = zeros(prior.features.width if prior else 0, width)
-        self.from_features = zeros(height, width if prior else 0)
         self.stiffness = np.ones(height, np.float32)
+        self._active = _blocks(events.counts > 0)
+        self._weights = zeros(prior.features.width if prior else 0, width)
+        self._predicted = zeros(height, width if prior else 0)
+        # F and X F are needed in this side's own half-step only, so they take two turns in one.
+        self._turn_owed: Floats | None = None
 
     def randomize(self, seed: int) -> None:
         active = np.flatnonzero(self.events.counts)
         noise = np.random.default_rng(seed).random((len(active), self.factors), np.float32)
         self.vectors[active, : self.factors] = (noise - 0.5) * np.float32(0.1)
 
-    def face(self, fixed: Side, workers: Workers) -> Floats:
-        """Turn both sides so that the fixed one's Gram matrix is diagonal, and return that diagonal."""
-        gram, basis = _diagonalize(fixed.vectors, self.factors, workers)
-
-        def turn(block: Floats) -> None:
-            block[:] = block @ basis
-
-        arrays = [array for side in (self, fixed) for array in (side.vectors, side.feature_vectors, side.from_features)]
-        workers.map(turn, [block for array in arrays if array.size for block in _blocks(array)])
-        return gram
-
-    def solve_vectors(self, fixed: Side, gram: Floats, steps: int = _ROW_STEPS) -> None:
-        state = self.vectors, self.trust, self.penalties, self.from_features, self.stiffness
-        self.events.apply(solve_rows, (fixed.vectors, fixed.trust, gram, steps), state)
-
-    def solve_features(self, gram: Floats, workers: Workers, steps: int = _FEATURE_STEPS) -> None:
-        if (prior := self.prior) is None:
-            return
-        penalties = np.float32(self.feature_penalty), self.penalties
-        given = prior.features, prior.by_feature, *penalties, self.stiffness * _DAMPING, gram, steps
-        state = self.feature_vectors, self.vectors, self.from_features
-        workers.map(lambda column: solve_features(*given, column, *state), range(0, len(gram), LANES))
+    def features(self, workers: Workers) -> tuple[Floats, Floats]:
+        """F, for the prior's columns, and X F."""
+        if self.prior and self._turn_owed is not None:
+            _turn(self._weights, _blocks(np.ones(len(self._weights), np.bool_)), self._turn_owed, workers)
+            _turn(self._predicted, self._active, self._turn_owed, workers)
+        self._turn_owed = None
+        return self._weights, self._predicted
 
     def improve(self, fixed: Side, workers: Workers) -> Floats:
-        """One half-step of alternating least squares. Returns the fixed side's Gram diagonal."""
-        gram = self.face(fixed, workers)
-        self.solve_vectors(fixed, gram)
-        self.solve_features(gram, workers)
+        """One half-step of alternating least squares. Returns the fixed side's Gram matrix, which is now diagonal."""
+        gram, basis = fixed._diagonalize(workers)
+        for side in (self, fixed):
+            _turn(side.vectors, side._active, basis, workers)
+            if side.prior:
+                side._turn_owed = basis if side._turn_owed is None else side._turn_owed @ basis
+        state = self.vectors, self.trust, self.penalties, self.features(workers)[1], self.stiffness
+        self.events.apply(solve_rows, (fixed.vectors, fixed.trust, gram, _ROW_STEPS), state)
+        self._solve_features(gram, _FEATURE_STEPS, workers)
         return gram
 
     def regress(self, prior: Prior, penalty: float, workers: Workers) -> tuple[Floats, Floats]:
         """F and X F from a ridge regression of the vectors, as they are, on features."""
         rigid = Side(self.events, self.factors, self.trust, self.penalties, prior, penalty)
         rigid.vectors[:], rigid.stiffness[:] = self.vectors, 1e9
-        rigid.solve_features(np.ones(self.vectors.shape[1], np.float32), workers, 2 * _FEATURE_STEPS)
-        return rigid.feature_vectors, rigid.from_features
+        rigid._solve_features(np.ones(self.vectors.shape[1], np.float32), 2 * _FEATURE_STEPS, workers)
+        return rigid.features(workers)
+
+    def _solve_features(self, gram: Floats, steps: int, workers: Workers) -> None:
+        if prior := self.prior:
+            terms = float(self.feature_penalty), self.penalties, self.stiffness * _DAMPING, gram, steps
+            state = self._weights, self.vectors, self._predicted
+            columns = range(0, len(gram), LANES)
+            workers.map(lambda at: solve_features(prior.features, prior.by_feature, *terms, at, *state), columns)
+
+    def _diagonalize(self, workers: Workers) -> tuple[Floats, Floats]:
+        """The Gram matrix's eigenvalues, largest first, and eigenvectors. Padding columns stay where they are."""
+
+        def square(rows: Block) -> Floats:
+            block = self.vectors[rows]
+            return block.T @ block
+
+        width, size = self.vectors.shape[1], self.factors
+        gram = sum(workers.map(square, self._active), np.zeros((width, width)))
+        values, basis = np.zeros(width, np.float32), np.eye(width, dtype=np.float32)
+        found, directions = np.linalg.eigh(gram[:size, :size])
+        values[:size], basis[:size, :size] = np.maximum(found[::-1], 0), directions[:, ::-1]
+        return values, basis
 
 
 def fold_in(
@@ -121,15 +134,15 @@ def fold_in(
     return vectors[:, :factors]
 
 
-def _diagonalize(vectors: Floats, factors: int, workers: Workers) -> tuple[Floats, Floats]:
-    """The Gram matrix's eigenvalues, largest first, and eigenvectors. Padding columns stay where they are."""
-    width = vectors.shape[1]
-    gram = sum(workers.map(lambda block: block.T @ block, _blocks(vectors)), np.zeros((width, width)))
-    values, basis = np.zeros(width, np.float32), np.eye(width, dtype=np.float32)
-    found, directions = np.linalg.eigh(gram[:factors, :factors])
-    values[:factors], basis[:factors, :factors] = np.maximum(found[::-1], 0), directions[:, ::-1]
-    return values, basis
+def _blocks(active: Mask) -> list[Block]:
+    """The active rows in runs that fit the cache; as slices where no inactive row lies between."""
+    rows = np.flatnonzero(active)
+    runs = [rows[start:stop] for start, stop in spans(len(rows), _BLOCK_ROWS)]
+    return [slice(run[0], run[-1] + 1) if run[-1] - run[0] < len(run) else run for run in runs]
 
 
-def _blocks(array: Floats) -> list[Floats]:
-    return [array[start:stop] for start, stop in spans(len(array), max(_BLOCK_ROWS, len(array) // 64))]
+def _turn(vectors: Floats, blocks: list[Block], basis: Floats, workers: Workers) -> None:
+    def turn(rows: Block) -> None:
+        vectors[rows] = vectors[rows] @ basis
+
+    workers.map(turn, blocks)

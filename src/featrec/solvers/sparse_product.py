@@ -14,6 +14,23 @@ def largest_products(left: Csr, right: Csr, scales: Floats, limit: int) -> Csr:
     return Csr(*_largest_products(left, right, scales, limit), right.width)
 
 
+def at_length(matrix: Csr, lengths: Floats) -> Csr:
+    """With each row that is not zero scaled to the given Euclidean length."""
+    return Csr(matrix.indptr, matrix.indices, _at_length(matrix.indptr, matrix.data, lengths), matrix.width)
+
+
+@kernel
+def _at_length(indptr: Offsets, data: Floats, lengths: Floats) -> Floats:
+    scaled = np.empty(len(data), np.float32)
+    for i in range(len(lengths)):
+        squares = 1e-60
+        for p in range(indptr[i], indptr[i + 1]):
+            squares += np.float64(data[p]) ** 2
+        for p in range(indptr[i], indptr[i + 1]):
+            scaled[p] = data[p] * (lengths[i] / squares**0.5)
+    return scaled
+
+
 @inline
 def _move_largest_first(columns: Ints, values: Floats, size: int, wanted: int) -> None:
     """Quickselect."""

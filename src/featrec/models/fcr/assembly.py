@@ -8,7 +8,7 @@ import numpy as np
 
 from featrec.models.base import Run
 from featrec.models.fcr.blend import Blend
-from featrec.models.fcr.evidence import sharpness
+from featrec.models.fcr.evidence import UNMET, sharpness
 from featrec.models.fcr.factors import factorize
 from featrec.models.fcr.material import Material
 from featrec.models.fcr.ranking import RankingHead, lengths, raw_traits
@@ -26,22 +26,22 @@ class Assembly:
         self.material, self.settings = material, settings
         self._factors = factors = factorize(material, settings, run)
         self._links = material.link(settings.neighbours)
-        users, items, described = material.by_user.counts, material.by_item.counts, material.prior.features
+        users, items = material.by_user.counts, material.by_item.counts
         self.known: Mask = items > 0
         active = np.flatnonzero(users)
         probe = active[:: -(-len(active) // _PROBE_USERS)]
 
-        met = floats(described.column_counts() > 0)
+        met, sharp = np.zeros(material.x.width, np.float32), np.zeros(material.x.width, np.float32)
+        met[material.prior.columns], sharp[material.prior.columns] = 1, sharpness(material.prior.by_feature)
         centre = np.average(raw_traits(material.x, factors.items, items, met)[:, 1:], axis=0, weights=items)
-        feature_vectors = np.pad(factors.features, ((0, 0), (0, 1)))
         self._bare = RankingHead(
             user_vectors=factors.users[:0],
             user_baselines=np.zeros(0, np.float32),
-            feature_vectors=feature_vectors,
-            items=Items.build(Csr.empty(0, len(met)), feature_vectors),
+            feature_vectors=factors.features,
+            items=Items.build(Csr.empty(0, len(met)), factors.features),
             signal=material.signal,
             describer=material.describer,
-            sharp=sharpness(described) if settings.own and len(material.x.data) else None,
+            sharp=np.where(met, sharp, UNMET) if settings.own and len(material.x.data) else None,
             met=met,
             selected=settings.selected,
             item_gram=factors.item_gram,

@@ -13,16 +13,17 @@ _OWN_FEATURES = 400
 _COMMON = 2000
 _FREE_WORK = 60e6
 _WORK_PER_EVENT = 12
+UNMET = np.float32(2)
+"""The sharpness of a feature that no known item has."""
 
 
-def sharpness(known: Csr) -> Floats:
+def sharpness(by_feature: Csr) -> Floats:
     """1 / (1/2 + sum over known items of x_jt^2): the diagonal of a ridge regression from features to choices."""
-    mass = np.bincount(known.indices, known.data**2, known.width)
-    return floats((known.column_counts() <= _COMMON) / (mass + 0.5))
+    return floats((by_feature.counts <= _COMMON) / (1 / UNMET + by_feature.with_data(by_feature.data**2).row_sums()))
 
 
 def own_taste(history: Csr, features: Csr, selected: Csr | None, sharp: Floats) -> Csr:
-    """users x features: the weighted sum of their items' features and of the tags they chose, at unit length.
+    """users x features: the weighted sum of their items' features and of the tags they chose.
 
     `selected` has a row for each entry of `history`.
     """
@@ -31,8 +32,7 @@ def own_taste(history: Csr, features: Csr, selected: Csr | None, sharp: Floats) 
         features = Csr.stack([features.take(history.indices), selected])
         both = ints(np.column_stack([pairs, pairs + len(pairs)]).ravel())
         history = Csr(2 * history.indptr, both, np.repeat(history.data, 2), features.height)
-    taste = largest_products(history, features, sharp, _OWN_FEATURES)
-    return taste.scale_rows((taste.with_data(taste.data**2).row_sums() + 1e-30) ** -0.5)
+    return largest_products(history, features, sharp, _OWN_FEATURES)
 
 
 def longest_history(user_counts: Offsets) -> int:

@@ -45,6 +45,7 @@ class Factors:
     items: Floats
     """For an item with no event, what its features predict."""
     features: Floats
+    """With one more column, of zeros, as the ranking head stores them."""
     explained: Floats
     """The share of X F that each item's vector owes to its features."""
     item_gram: Floats
@@ -81,17 +82,17 @@ def factorize(material: Material, settings: RankingSettings, run: Run) -> Factor
         item_gram = users.improve(items, workers)
     run.progress("Fitting", settings.epochs, settings.epochs)
 
-    feature_vectors = np.zeros((material.features.width, size), np.float32)
+    feature_vectors = np.zeros((material.features.width, size + 1), np.float32)
     explained = floats(by_item.counts == 0)
     if prior:
         # The joint fit leaves the features only what items cannot hold themselves. New items need the whole.
         fitted, predicted = items.regress(prior, penalty * _NEW_ITEM_RIDGE, workers)
-        feature_vectors = floats(fitted[:, :size])
+        feature_vectors[prior.columns, :size] = fitted[:, :size]
         if weight:
-            overlap, length = (np.einsum("jk,jk->j", v, predicted) for v in (items.from_features, predicted))
+            overlap, length = (np.einsum("jk,jk->j", v, predicted) for v in (items.features(workers)[1], predicted))
             explained += np.clip(overlap / (length + 1e-30), 0, 1)
         new = np.flatnonzero(by_item.counts == 0)
-        items.vectors[new] = material.x.take(new).scipy() @ fitted
+        items.vectors[new, :size] = (material.x.take(new).scipy() @ feature_vectors)[:, :size]
     return Factors(
         users.vectors[:, :size],
         items.vectors[:, :size],

@@ -19,7 +19,7 @@ from featrec.sparse import Csr, Floats, Indices, Offsets
 
 @dataclass(frozen=True)
 class Describer:
-    """x_jt = log(1 + count) * IDF, divided by a length between the item's own and the typical one.
+    """x_jt = log(1 + count) * sqrt(IDF), divided by a length between the item's own and the typical one.
 
     At unit length, an item with one tag would match as strongly as an item with twenty that all fit.
     """
@@ -29,7 +29,7 @@ class Describer:
 
     @classmethod
     def measure(cls, features: Csr, known: Offsets) -> Describer:
-        idf = inverse_frequency(features, known > 0)
+        idf = np.sqrt(inverse_frequency(features, known > 0))
         squares = _squares(features.with_data(np.log1p(features.data) * idf[features.indices]))[known > 0]
         return cls(idf, float(squares[squares > 0].mean()) if squares.any() else 1)
 
@@ -77,4 +77,4 @@ class Material:
 
     @cached_property
     def prior(self) -> Prior:
-        return Prior(self.x.keep(np.repeat(self.by_item.counts > 0, self.x.counts)))
+        return Prior(self.x, self.by_item.counts > 0)

@@ -22,10 +22,12 @@ from featrec.models.fcr.material import Describer
 from featrec.models.fcr.signal import Signal
 from featrec.ranking.form import Items, Users
 from featrec.solvers.implicit import fold_in
-from featrec.sparse import Csr, Floats, Offsets, floats, ints
+from featrec.solvers.sparse_product import at_length
+from featrec.sparse import Csr, Floats, Offsets, floats
 
 _COUNT, _GAIN, _RARITY = range(3)
 """The columns of `Items.traits`: its events, what its vector was multiplied by, and its weight as own evidence."""
+_MOST_ACTIVE = 2000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,7 +58,12 @@ class RankingHead(Head):
         return Blend.of(self.weights)
 
     def activity(self, counts: Offsets) -> Floats:
-        return floats(np.log(np.maximum(counts, 1)) - self.centre[-1])
+        return floats(np.log(counts.clip(1, _MOST_ACTIVE)) - self.centre[-1])
+
+    @cached_property
+    def _user_gains(self) -> Floats:
+        """parts x number of events"""
+        return floats(self.blend.user_gains(self.activity(np.arange(_MOST_ACTIVE + 1))).T)
 
     def traits(self, x: Csr, vectors: Floats, counts: Offsets) -> Floats:
         traits = raw_traits(x, vectors, counts, self.met) - self.centre[:-1]
@@ -64,28 +71,24 @@ class RankingHead(Head):
         return floats(traits.clip(-4, 4))
 
     def scale_users(self, vectors: Floats, counts: Offsets) -> Floats:
-        gains = self.blend.user_gains(self.activity(counts))[:, FACTORS] / (lengths(vectors, self.item_gram) + 1e-15)
-        scaled = np.ones((len(vectors), vectors.shape[1] + 1), np.float32)
-        np.multiply(vectors, gains[:, None], out=scaled[:, :-1])
-        return scaled
+        gains = self._user_gains[FACTORS].take(counts, mode="clip") / (lengths(vectors, self.item_gram) + 1e-15)
+        return _widened(vectors, gains, 1)
 
     def scale_items(self, x: Csr, vectors: Floats, counts: Offsets, explained: Floats) -> tuple[Items, Floats]:
         """The items, and the gain of the links into each."""
         traits, known = self.traits(x, vectors, counts), counts > 0
         gains = self.blend.item_gains(traits, known) * self.units
-        scaled = np.column_stack([vectors * gains[:, [FACTORS]], self.blend.standing(traits, known)])
-        kept = floats(np.column_stack([counts, gains[:, FACTORS], np.maximum(counts, 1) ** -0.25]))
-        return Items(x, floats(scaled), gains[:, FACTORS] * explained, floats(gains[:, OWN]), kept), gains[
-            :, NEIGHBOURS
-        ]
+        scaled = _widened(vectors, gains[:, FACTORS], self.blend.standing(traits, known))
+        kept = floats(np.column_stack([counts, gains[:, FACTORS], counts.clip(1) ** -0.25]))
+        items = Items(x, scaled, gains[:, FACTORS] * explained, floats(gains[:, OWN]), kept)
+        return items, gains[:, NEIGHBOURS]
 
     def fold_users(self, histories: Histories, items: Items) -> tuple[Floats, Floats]:
         assert items.traits is not None
-        strengths = self.signal.strengths(histories)
-        rows, columns = np.unique(strengths.indices, return_inverse=True)
+        strengths, rows = self.signal.strengths(histories).narrowed()
         traits, counts = items.traits[rows], strengths.counts
         vectors = fold_in(
-            strengths._replace(indices=ints(columns)),
+            strengths,
             items.vectors[rows, :-1] / traits[:, [_GAIN]],
             self.item_weighing.trust(traits[:, _COUNT]),
             self.item_gram,
@@ -120,18 +123,26 @@ class RankingHead(Head):
     def add_evidence(self, users: Users, histories: Histories, items: Items) -> Users:
         assert items.traits is not None
         strengths = self.signal.strengths(histories)
-        gains = self.blend.user_gains(self.activity(strengths.counts))
-        size = np.sqrt(strengths.with_data(strengths.data**2).row_sums() + 1e-30)
-        history, own = strengths.scale_rows(gains[:, NEIGHBOURS] / size), None
+        gains = self._user_gains.take(strengths.counts, axis=1, mode="clip")
+        history, own = at_length(strengths, gains[NEIGHBOURS]), None
         if self.sharp is not None:
-            tags = histories.tags
-            if tags is not None and self.selected:
-                tags = tags.with_data(self.signal.liking(tags.data)).scale_rows(
-                    self.selected * np.maximum(tags.counts, 1) ** -0.5
-                )
             rare = history.with_data(history.data * items.traits[history.indices, _RARITY])
-            own = own_taste(rare, items.features, tags if self.selected else None, self.sharp).scale_rows(gains[:, OWN])
+            own = at_length(own_taste(rare, items.features, self._chosen(histories.tags), self.sharp), gains[OWN])
         return Users(users.vectors, users.baselines, own, history)
+
+    def _chosen(self, tags: Csr | None) -> Csr | None:
+        """The tags of each pair, together about as long as an item's features."""
+        if tags is None or not self.selected or not len(tags.data):
+            return None
+        return tags.with_data(self.signal.liking(tags.data)).scale_rows(self.selected * tags.counts.clip(1) ** -0.5)
+
+
+def _widened(vectors: Floats, gains: Floats, last: Floats | float) -> Floats:
+    """Each vector times its gain, and one more column."""
+    wide = np.empty((len(vectors), vectors.shape[1] + 1), np.float32)
+    np.multiply(vectors, gains[:, None], out=wide[:, :-1])
+    wide[:, -1] = last
+    return wide
 
 
 def lengths(users: Floats, item_gram: Floats) -> Floats:
