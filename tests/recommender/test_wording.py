@@ -7,6 +7,11 @@ import featrec
 from featrec.recommender.reasons import _sentence, _short
 
 
+@pytest.fixture(scope="module")
+def rec(clubs):
+    return featrec.fit(featrec.Dataset(clubs.events, clubs.features), factors=8, tune=False, rating_sweeps=5)
+
+
 @pytest.mark.parametrize(
     ("feature", "words"),
     [
@@ -37,8 +42,7 @@ def test_words_lead_a_reason_and_what_nearly_all_items_have_is_left_out():
     assert top["reason"].item() == "noir; like 0"
 
 
-def test_an_item_is_like_another_only_if_it_has_a_named_feature(clubs):
-    rec = featrec.fit(featrec.Dataset(clubs.events, clubs.features), factors=8, tune=False, rating_sweeps=5)
+def test_an_item_is_like_another_only_if_it_has_a_named_feature(rec, clubs):
     has = {
         item: set(rec.item_features(item)["feature"].str.replace("=", " ")) for item in clubs.features["item"].unique()
     }
@@ -74,7 +78,11 @@ def test_the_content_model_ranks_features_by_what_its_users_chose(shop_events, s
     assert features["importance"].min() > 0
 
 
-def test_an_audience_is_scored_against_the_average_user(clubs):
-    rec = featrec.fit(featrec.Dataset(clubs.events, clubs.features), factors=8, tune=False, rating_sweeps=5)
+def test_an_audience_is_scored_against_the_average_user(rec):
     scores = rec.audience(features=["g1"], k=120).with_columns(fan=pl.col("user").str.slice(1).cast(int) % 4 == 1)
     assert scores.filter("fan")["score"].min() > 0 > scores.filter(~pl.col("fan"))["score"].median()
+
+
+def test_a_new_item_has_no_line_of_its_own(rec):
+    assert not any("itself" in rec.explain("u1", f"i{item}")["kind"] for item in range(80, 88))
+    assert "itself" in rec.explain("u1", "i1")["kind"]

@@ -20,6 +20,8 @@ from featrec.sparse import Csr, Floats, Indices, Mask, floats
 _NAMED = 3
 _OWN_TAG = 8
 """How far the user's own tag outweighs, as a witness, an item that merely has the feature."""
+_ROUNDING = 3e-6
+"""An item's own part is found by subtraction, which leaves up to this share of its features' where there is none."""
 _DOUBT = 2
 """A taste is averaged over the items that show it and this many that do not, so that one item counts for little."""
 
@@ -102,7 +104,7 @@ def _model_lines(state: State, scorer: Scorer, user: Cohort, item: int) -> list[
         Line(name, value, "feature", evidence.of_feature(feature, value))
         for name, feature, value in zip(names, parts.features.tolist(), parts.by_feature.tolist(), strict=True)
     ]
-    if parts.itself:
+    if abs(parts.itself) > _ROUNDING * np.abs(parts.by_feature).sum():
         nearest = evidence.of_vector(scorer, item) if parts.itself > 0 else ""
         lines.append(Line("(the item itself)", parts.itself, "itself", nearest))
     if len(parts.neighbours):
