@@ -47,6 +47,7 @@ class Census:
         self.cluster = cluster
         inputs, sources = self._read(several(events), several(features), several(tags), names, columns, options)
         self.summaries = summarize(self.chunks, sources)
+        findings.check_events(sum(summary.events for summary in self.summaries), inputs)
         counts = tally(self.chunks)
 
         def ids(kind: str) -> pl.DataFrame:
@@ -132,7 +133,8 @@ class SparkDataset:
         self.features = self.catalogue
         if self.has_tags:
             self._add_tags()
-        self.report = Report(self._counts(census.summaries), census.inputs.readings, warnings=census.warnings)
+        warnings = census.warnings + ([] if self.scale is None else findings.odd_scale(self.scale[1]))
+        self.report = Report(self._counts(census.summaries), census.inputs.readings, warnings=warnings)
 
     def _add_tags(self) -> None:
         shape = self.catalogue.shape

@@ -54,7 +54,8 @@ class Chunk:
 def read_chunks(source: Distributed, number: int, schema: Schema, with_tags: bool = True) -> RDD[Chunk]:
     """`with_tags` is False for events whose tags are read apart, because the same table was given as tags too."""
     ignored = schema.columns[source.origin.what].get("ignore", [])
-    frame = source.frame.drop(*ignored) if source.head.header else source.frame
+    # Unless columns are known by their number, or the file's own options may name them.
+    frame = source.frame.drop(*ignored) if source.head.header and not source.origin.file.columns else source.frame
     task = partial(_read_partition, partial(_read, source.origin, number, schema, with_tags))
     return frame.mapInArrow(task, "chunk binary").rdd.map(lambda row: pickle.loads(row[0]))
 
@@ -99,7 +100,7 @@ def _read(origin: Origin, number: int, schema: Schema, with_tags: bool, rows: pl
         ratings=frame["rating"].count() if "rating" in frame else 0,
         newest=frame.select(pl.max("time")).item() if "time" in frame else None,
         receipts=receipts.highest(frame["receipt"]) if "receipt" in frame else {},
-        guesses={"day_first": events.options.day_first, "not_rated": events.options.not_rated} | times,
+        guesses={"day_first": events.options.day_first, "not_rated": events.options.not_rated, **times},
     )
     rest = replace(events, tags=TAGS.to_frame()) if len(frame) else None
     return Chunk(summary, rest, events.tags if with_tags else TAGS.to_frame())

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 from typing import Any, NamedTuple, TypeVar
+from zipimport import zipimporter
 
 import numpy as np
 from numpy.typing import NDArray
@@ -97,11 +99,22 @@ class SparkRows:
 def _run(
     module: str, name: str, shared: Broadcast[tuple[Any, ...]], task: tuple[Block, Sequence[NDArray[Any]]]
 ) -> tuple[Any, dict[int, NDArray[Any]]]:
+    _quicken_worker()
     block, given = task
     state = [_aligned_copy(array) for array in given]
     fixed = (_aligned_copy(value) if _holds_vectors(value) else value for value in shared.value)
     result = getattr(import_module(module), name)(block.matrix, *fixed, *state)
     return result, {number: array for number, array in enumerate(state) if not np.array_equal(array, given[number])}
+
+
+def _quicken_worker() -> None:
+    """Around every task PySpark rereads the index of each zip file on its path, which outlasts a small half-step.
+
+    A finder that is dropped here is made again if an import needs it.
+    """
+    for path, finder in list(sys.path_importer_cache.items()):
+        if isinstance(finder, zipimporter):
+            del sys.path_importer_cache[path]
 
 
 def _holds_vectors(value: Any) -> bool:

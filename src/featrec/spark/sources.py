@@ -7,7 +7,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
+import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as sql
 
@@ -18,6 +20,7 @@ from featrec.spark.sessions import plain_failures
 
 POSITION = "featrec_position"
 """A row's file or partition, and its number there, as `monotonically_increasing_id` packs them."""
+_FILE, _START = "featrec_file", "featrec_start"
 _ROW_BITS = 33
 _HEAD_ROWS = 100_000
 
@@ -81,9 +84,11 @@ def _read_parquet(spark: SparkSession, path: str) -> tuple[DataFrame, tuple[str,
         frame = spark.read.parquet(path)
         name, row = (frame.metadataColumn("_metadata")[field] for field in ("file_path", "row_index"))
         files = sorted(found[0] for found in frame.select(name).distinct().collect())
-    starts = sql.create_map(*(sql.lit(v) for n, file in enumerate(files) for v in (file, n << _ROW_BITS)))
-    position = row + starts[name] if len(files) > 1 else row
-    return frame.withColumn(POSITION, position), tuple(files) if len(files) > 1 else (path,)
+    if len(files) < 2:
+        return frame.withColumn(POSITION, row), (path,)
+    starts = spark.createDataFrame(pa.table({_FILE: files, _START: np.arange(len(files), dtype=np.int64) << _ROW_BITS}))
+    placed = frame.withColumns({_FILE: name, POSITION: row}).join(sql.broadcast(starts), _FILE)
+    return placed.withColumn(POSITION, sql.col(POSITION) + sql.col(_START)).drop(_FILE, _START), tuple(files)
 
 
 def on_driver(spark: SparkSession, source: Source) -> Any:

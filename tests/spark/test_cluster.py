@@ -1,0 +1,174 @@
+"""Fits on separate executor processes. The oracle is the fit on one machine."""
+
+import re
+from contextlib import nullcontext, suppress
+from pathlib import Path
+from urllib.parse import urlparse
+
+import numpy as np
+import polars as pl
+import psutil
+import pytest
+from polars.testing import assert_frame_equal
+from typer.testing import CliRunner
+
+import featrec
+from featrec.recommender import archive
+
+pytest.importorskip("pyspark")
+pytestmark = [pytest.mark.filterwarnings("ignore:PySpark does not yet")]
+
+import featrec.spark  # noqa: E402
+from featrec.spark import cluster, memory, training  # noqa: E402
+
+
+def assert_same_file(path, expected, folder):
+    """Every array of the two models: ids, histories, features and all that was learned."""
+    featrec.load(path, verify=True).save(folder / "ours")
+    expected.save(folder / "theirs")
+    ours, theirs = (archive.read(folder / name, True)[1] for name in ("ours", "theirs"))
+    assert [(array.dtype, array.shape) for array in ours] == [(array.dtype, array.shape) for array in theirs]
+    for one, other in zip(ours, theirs, strict=True):
+        if one.dtype.kind == "f":
+            np.testing.assert_allclose(one, other, rtol=1e-4, atol=1e-5)
+        else:
+            np.testing.assert_array_equal(one, other)
+
+
+def as_folder(table, folder, files):
+    """Files that grow with their names, since Spark reads the largest first."""
+    folder.mkdir()
+    cuts = (np.linspace(0, 1, files + 1) ** 1.5 * len(table)).astype(int)
+    for number in range(files):
+        table[cuts[number] : cuts[number + 1]].write_parquet(folder / f"part-{number}.parquet")
+    return folder
+
+
+def own_processes(spark, main_class=""):
+    """The driver's JVM and those of its descendants that are still alive."""
+    driver, found = psutil.Process(spark.sparkContext._gateway.proc.pid), []
+    for process in (driver, *driver.children(recursive=True)):
+        with suppress(psutil.NoSuchProcess):
+            found += [process] if main_class in " ".join(process.cmdline()) else []
+    return found
+
+
+def test_implicit_feedback_from_a_shuffled_frame_is_tuned_on_the_same_sample(spark, tmp_path, monkeypatch):
+    rng = np.random.default_rng(0)
+    users = rng.integers(600, size=14_000)
+    items = users % 5 + 5 * rng.integers(60, size=len(users))
+    events = pl.DataFrame({"user": users, "item": items, "tag": [f"t{item % 15}" for item in items]})
+    for module in (training, featrec.models.fcr):
+        monkeypatch.setattr(module, "sample_size", lambda events: 6000)
+    monkeypatch.setattr(memory, "PARTITION_ENTRIES", 4000)
+    monkeypatch.setattr(cluster, "_FAN_IN", 3)
+    settings = {"factors": 8, "epochs": 1, "rarity": 0.2, "confidence": 15, "feature_weight": 1}
+
+    frame = spark.createDataFrame(events.to_arrow()).repartition(3)
+    fitted = featrec.spark.fit(frame, tags=frame, output=tmp_path / "m.featrec", **settings)
+
+    expected = featrec.fit(featrec.Dataset(events, tags=events), **settings)
+    assert "Trained on Spark, in 4 partitions" in fitted.report
+    assert "ndcg" in fitted.model.validation and fitted.settings == expected.settings
+    assert fitted.users.dtype == pl.Int64
+    assert_same_file(tmp_path / "m.featrec", expected, tmp_path)
+
+
+def test_the_regression_model_matches(spark, clubs, tmp_path, monkeypatch):
+    monkeypatch.setattr("featrec.solvers.svr._MAX_STEPS", 2)
+    settings = {"model": "fcr-r", "factors": 4, "epochs": 1}
+    events, features = (spark.createDataFrame(table.to_arrow()) for table in (clubs.events, clubs.features))
+    featrec.spark.fit(events, features, output=tmp_path / "m.featrec", **settings)
+    expected = featrec.fit(featrec.Dataset(clubs.events, clubs.features), **settings)
+    assert_same_file(tmp_path / "m.featrec", expected, tmp_path)
+
+
+def test_the_commands_fit_and_write_everyones_lists(spark, clubs, tmp_path, monkeypatch):
+    from featrec.cli import app
+
+    monkeypatch.setattr(featrec.spark, "session", lambda master: nullcontext())
+    monkeypatch.chdir(tmp_path)
+    clubs.events.rename({"user": "who"}).write_parquet(events := tmp_path / "events.parquet")
+    clubs.features.write_csv("features.csv")
+    pl.DataFrame({"item": [f"i{item}" for item in range(40, 88)]}).write_csv("shelf.csv")
+    for command in (
+        f"fit {events} --features features.csv --columns user=who --model fcr-u --set epochs=1 -o m.featrec",
+        f"recommend m.featrec --all-users -k 3 --reasons --candidates shelf.csv -o {tmp_path}/lists.parquet",
+    ):
+        assert CliRunner().invoke(app, [*command.split(), "--spark", "local"], catch_exceptions=False).exit_code == 0
+
+    expected = featrec.fit(featrec.Dataset(clubs.events, clubs.features), "fcr-u", epochs=1)
+    assert_same_file(tmp_path / "m.featrec", expected, tmp_path)
+    lists = featrec.load("m.featrec").recommend_all(3, reasons=True, candidates="shelf.csv")
+    assert_frame_equal(pl.read_parquet("lists.parquet/*.parquet"), lists, check_row_order=False)
+
+
+def test_a_bad_value_beyond_the_head_is_named_by_file_and_row(spark, clubs, tmp_path, monkeypatch):
+    monkeypatch.setattr("featrec.spark.sources._HEAD_ROWS", 50)
+    events = clubs.events.cast({"rating": pl.String})
+    events[100, "rating"] = "abc"
+    folder = as_folder(events, tmp_path / "events", 2)
+    with pytest.raises(featrec.InputError, match=re.escape("part-0.parquet, row 101, column 'rating': 'abc'")):
+        featrec.spark.fit(folder, output=tmp_path / "m.featrec")
+    assert not (tmp_path / "m.featrec").exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"model": "fm"}, "does not train on Spark"),
+        ({"model": "fcr-a", "factorizer": "sgd"}, "must be als"),
+        ({"output": "nowhere/m.featrec"}, "cannot write"),
+        ({"events": pl.DataFrame({"user": [1], "item": [1]})}, "must be a Spark DataFrame or a Parquet path"),
+        ({"features": "missing.parquet"}, "cannot be the events"),
+        ({}, "missing.parquet cannot be read"),
+    ],
+)
+def test_refusals(spark, tmp_path, options, message):
+    with pytest.raises(featrec.FeatrecError, match=message):
+        featrec.spark.fit(**{"events": "missing.parquet", "output": tmp_path / "m.featrec"} | options)
+
+
+def test_a_fit_too_large_for_the_driver_is_refused(spark):
+    footprint = memory.Footprint(users=2_000_000, items=10, features=0, vector_bytes=512, state_bytes=1024)
+    with pytest.raises(featrec.InputError, match=r"needs at least 2\.0 GB of .*driver"):
+        memory.check_memory(cluster.Cluster(spark), footprint)
+
+
+def test_nothing_listens_beyond_loopback(spark):
+    sockets = [socket for process in own_processes(spark) for socket in process.net_connections("tcp")]
+    addresses = {socket.laddr.ip.removeprefix("::ffff:") for socket in sockets if socket.status == "LISTEN"}
+    assert addresses and addresses <= {"127.0.0.1", "::1"}
+
+
+def test_messy_ratings_match_although_an_executor_is_killed(spark, clubs, tmp_path):
+    rng = np.random.default_rng(0)
+    # The repeats have the same times, so only the order of the files says which rating stands.
+    repeats = clubs.events.gather_every(4).with_columns(rating=6 - pl.col("rating"))
+    events = pl.concat(
+        [clubs.events, repeats, pl.DataFrame([("007", "i1", None, 1_700_000_000)], clubs.events.schema, orient="row")]
+    )
+    events = events.with_columns(
+        event=rng.choice(["view", "buy", "bounce"], len(events)),
+        **{name: (pl.col("rating") + rng.integers(-1, 2, len(events))).clip(1, 5) for name in ("food", "service")},
+    )
+    tags = pl.concat([clubs.tags, pl.DataFrame({"user": ["nobody"], "item": ["only-tagged"], "tag": ["T 1"]})])
+    reading = {"event_weights": {"view": 1, "buy": 5, "bounce": 0}, "half_life": 5}
+    settings = {"tune": False, "factors": 8, "epochs": 2, "rating_sweeps": 2}
+    checkpoints, killed = Path(urlparse(spark.sparkContext.getCheckpointDir()).path), []
+
+    def kill_one(stage, done, total):
+        if (done, total) == (1, 2) and not killed:
+            assert any(checkpoints.iterdir())
+            killed.append(own_processes(spark, "CoarseGrainedExecutorBackend")[0])
+            killed[0].kill()
+
+    sources = as_folder(events, tmp_path / "events", 3), clubs.features, as_folder(tags, tmp_path / "tags", 1)
+    fitted = featrec.spark.fit(*sources, output=tmp_path / "m.featrec", progress=kill_one, **reading, **settings)
+
+    assert killed and not killed[0].is_running()
+    assert fitted.model.rating.aspects is not None
+    expected = featrec.fit(featrec.Dataset(events, clubs.features, tags, **reading), **settings)
+    assert_same_file(tmp_path / "m.featrec", expected, tmp_path)
+    assert fitted.schema == expected.schema
+    assert not any(checkpoints.iterdir()) and spark.sparkContext._jsc.getPersistentRDDs().isEmpty()
