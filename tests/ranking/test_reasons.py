@@ -48,5 +48,5 @@ def test_reasons_are_the_largest_positive_contributions(with_neighbours):
         likeness = unit_x @ unit_x[item] + by_choice
         others = [k for k in allowed if k != item]
         sharing = [k for k in others if x[k, parts.features[best]].any()]
-        close = [k for k in others if likeness[k] > 0 and (cosines[k] >= 0.5 or (not best and by_choice[k] > 0))]
+        close = [k for k in others if likeness[k] > 0 and (cosines if best else by_choice)[k] >= 0.5]
         assert (witness, shares) == (max(sharing or close, key=likeness.__getitem__, default=-1), bool(sharing))

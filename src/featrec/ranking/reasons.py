@@ -28,7 +28,7 @@ def witnesses(catalogue: Catalogue, cells: Csr, named: Ints, liked: Csr, dimensi
 
     Likeness is the sum of the cosine of features, the cosine of vectors in the `dimensions` marked 1, and the
     neighbour link as a share of the strongest. An item with a named feature comes before any other.
-    Without one it must be `_CLOSE`, or if no feature is named, have a positive sum of the last two.
+    Without one its vector must be `_CLOSE`; where no feature is named, its link counts towards that.
     """
     height = cells.height
     items, local = catalogue.covering(Csr.stack([cells, liked]))
@@ -127,7 +127,7 @@ def _witnesses(
                 cosine, link = dot / np.sqrt(length * other_length), links[c - start, p]
                 # The three signs span less than 5, so an item that shares beats all that do not.
                 likeness = overlap / np.sqrt(size * other_size) + cosine + link + 5 * shares
-                if likeness > best and k != j and (shares or cosine >= _CLOSE or (named[c, 0] < 0 < cosine + link)):
+                if likeness > best and k != j and (shares or cosine + link * (named[c, 0] < 0) >= _CLOSE):
                     best, found[c], sharing[c] = likeness, sources[p], shares
             for q in range(x.indptr[j], x.indptr[j + 1]):
                 x_row[x.indices[q]] = 0
