@@ -22,7 +22,9 @@ def events(n, seed=0, users=None, items=None):
     draws, topics = int(n * 1.5), min(TOPICS, items // 10)
     user = np.sort(_draw(rng, rng.permutation(np.arange(users) + 20.0) ** -0.6, draws)).astype(np.int32)
     tastes = _draw(rng, (np.arange(topics) + 5.0) ** -0.7, (users, 3)).astype(np.int32)
-    topic = np.where(rng.random(draws) < 0.7, tastes[user, rng.integers(3, size=draws)], rng.integers(topics, size=draws))
+    topic = np.where(
+        rng.random(draws) < 0.7, tastes[user, rng.integers(3, size=draws)], rng.integers(topics, size=draws)
+    )
     item = (_draw(rng, (np.arange(items // topics) + 1.0) ** -0.9, draws) * topics + topic).astype(np.int32)
     pairs = pl.DataFrame({"user": user, "item": item}).unique().sort("user", "item")
     return pairs.filter(rng.random(len(pairs)) < n / len(pairs))
