@@ -17,12 +17,14 @@ Mask = NDArray[np.bool_]
 
 def floats(values: ArrayLike) -> Floats:
     """Contiguous, writable float32: any other layout would compile each kernel again."""
-    return np.require(values, np.float32, "CWE")
+    array = np.ascontiguousarray(values, np.float32)
+    return array if array.flags.writeable else array.copy()
 
 
 def ints(values: ArrayLike) -> Ints:
     """Contiguous, writable int32."""
-    return np.require(values, np.int32, "CWE")
+    array = np.ascontiguousarray(values, np.int32)
+    return array if array.flags.writeable else array.copy()
 
 
 def offsets(counts: ArrayLike) -> Offsets:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from featrec.solvers.jit import inline, kernel
-from featrec.solvers.simd import LANES, fma, load, splat, store, zeros
+from featrec.solvers.simd import LANES, fma, load, prefetch, splat, store, zeros
 from featrec.sparse import Csr, Floats
 
 PANEL = 2 * LANES
@@ -76,6 +76,11 @@ def add_product(left: Csr, right: Csr, out: Floats) -> None:
     for i in range(len(out)):
         for p in range(left.indptr[i], left.indptr[i + 1]):
             t, weight = left.indices[p], left.data[p]
+            soon = left.indices[min(p + 4, len(left.indices) - 1)]
+            coming = right.indptr[min(soon, len(right.indptr) - 1)]
+            for line in range(0, 3 * LANES, LANES):
+                prefetch(right.indices, coming + line)
+                prefetch(right.data, coming + line)
             if t + 1 < len(right.indptr):
                 for q in range(np.uint64(right.indptr[t]), np.uint64(right.indptr[t + 1])):
                     out[i, np.uint32(right.indices[q])] += weight * right.data[q]

@@ -1,5 +1,7 @@
 """The best k of each row of scores."""
 
+from typing import Any
+
 import numpy as np
 
 from featrec.solvers.jit import inline, kernel
@@ -8,7 +10,7 @@ from featrec.sparse import Csr, Floats, Ints
 
 
 @inline
-def _sink(items: Ints, scores: Floats, size: int, item: int, score: float) -> None:
+def _sink(items: Ints, scores: Floats, size: int, item: Any, score: float) -> None:
     """Put an entry in place of the root of a heap that keeps its worst entry on top."""
     at = 0
     while 2 * at + 1 < size:

@@ -1,56 +1,63 @@
 """The two inner solves of implicit least squares. Both work in a basis where the Gram matrix is diagonal."""
 
+from typing import Any
+
 import numpy as np
 
 from featrec.solvers.jit import inline, kernel
 from featrec.solvers.simd import LANES, div, fma, load, mul, prefetch, splat, store, total
 from featrec.sparse import Csr, Floats, Ints
 
-_AHEAD = 8
+_AHEAD = 16
+_CACHED = 500
 _TINY = np.float32(1e-30)
 
 
 @inline
 def _add_events(
-    columns: Ints, first: int, last: int, confidence: Floats, fixed: Floats, x: Floats, target: float, out: Floats
+    columns: Ints, confidence: Floats, size: int, fixed: Floats, width: Any, x: Floats, target: Any, out: Floats
 ) -> None:
-    """out += sum over a row's events of (max(c - 1, 0) * y . x - target * c) * y, four events at a time.
+    """out += sum over the first `size` events of (max(c - 1, 0) * y . x - target * c) * y, four at a time.
 
-    The last four are filled up with repeats, whose confidence is 0.
+    The events that fill up the last four have no confidence.
     """
-    width, one, zero = fixed.shape[1], np.float32(1), np.float32(0)
-    for p in range(first, last + 1, 4):
-        y0, y1 = columns[p] * width, columns[min(p + 1, last)] * width
-        y2, y3 = columns[min(p + 2, last)] * width, columns[min(p + 3, last)] * width
-        if target:  # The first pass over a row is the one that misses the cache.
-            for ahead in range(p + _AHEAD, min(p + _AHEAD + 4, len(columns))):
+    one, zero, last = np.float32(1), np.float32(0), np.uint64(len(columns) - 1)
+    ahead = target or size > _CACHED  # Later passes over a short row find it in the cache.
+    for p in range(0, size, 4):
+        at = np.uint64(p)
+        y0, y1 = columns[at] * width, columns[min(at + np.uint64(1), last)] * width
+        y2, y3 = columns[min(at + np.uint64(2), last)] * width, columns[min(at + np.uint64(3), last)] * width
+        if ahead:
+            for q in range(_AHEAD, _AHEAD + 4):
+                y = columns[min(at + np.uint64(q), last)] * width
                 for k in range(0, width, LANES):
-                    prefetch(fixed, columns[np.uint64(ahead)] * width + k)
+                    prefetch(fixed, y + k)
         d0 = d1 = d2 = d3 = splat(zero)
         for k in range(0, width, LANES):
             v = load(x, k)
             d0, d1 = fma(load(fixed, y0 + k), v, d0), fma(load(fixed, y1 + k), v, d1)
             d2, d3 = fma(load(fixed, y2 + k), v, d2), fma(load(fixed, y3 + k), v, d3)
-        c = confidence[p - first :]
-        s0 = splat(max(c[0] - one, zero) * total(d0) - target * c[0])
-        s1 = splat(max(c[1] - one, zero) * total(d1) - target * c[1])
-        s2 = splat(max(c[2] - one, zero) * total(d2) - target * c[2])
-        s3 = splat(max(c[3] - one, zero) * total(d3) - target * c[3])
+        c0, c1 = confidence[at], confidence[at + np.uint64(1)]
+        c2, c3 = confidence[at + np.uint64(2)], confidence[at + np.uint64(3)]
+        s0 = splat(max(c0 - one, zero) * total(d0) - target * c0)
+        s1 = splat(max(c1 - one, zero) * total(d1) - target * c1)
+        s2 = splat(max(c2 - one, zero) * total(d2) - target * c2)
+        s3 = splat(max(c3 - one, zero) * total(d3) - target * c3)
         for k in range(0, width, LANES):
             v = fma(s1, load(fixed, y1 + k), fma(s0, load(fixed, y0 + k), load(out, k)))
             store(out, k, fma(s3, load(fixed, y3 + k), fma(s2, load(fixed, y2 + k), v)))
 
 
 @inline
-def _dot(a: Floats, b: Floats) -> float:
+def _dot(a: Floats, b: Floats) -> Any:
     sums = splat(0)
     for k in range(0, len(a), LANES):
         sums = fma(load(a, k), load(b, k), sums)
-    return total(sums)  # type: ignore[no-any-return]
+    return total(sums)
 
 
 @inline
-def _combine(out: Floats, scale: float, a: Floats, b: Floats) -> None:
+def _combine(out: Floats, scale: Any, a: Floats, b: Floats) -> None:
     """out = scale * a + b"""
     for k in range(0, len(a), LANES):
         store(out, k, fma(splat(scale), load(a, k), load(b, k)))
@@ -101,7 +108,13 @@ def solve_rows(
         for step in range(steps + 1):
             # Step 0 completes the gradient, and the others apply the Hessian: one call site keeps the code small.
             along, out = (direction, image) if step else (x, gradient)
-            _add_events(events.indices, first, last, confidence, fixed, along, np.float32(step == 0), out)
+            onward, target = events.indices[first:], np.float32(step == 0)
+            if width == 64:  # The same call, but a width known to the compiler unrolls its loops.
+                _add_events(onward, confidence, len(columns), fixed, np.int64(64), along, target, out)
+            elif width == 128:
+                _add_events(onward, confidence, len(columns), fixed, np.int64(128), along, target, out)
+            else:
+                _add_events(onward, confidence, len(columns), fixed, width, along, target, out)
             if step:
                 length = previous / (_dot(direction, image) + _TINY)
                 _combine(x, -length, direction, x)
@@ -118,16 +131,16 @@ def solve_rows(
 
 
 @inline
-def _gather(matrix: Csr, row: int, values: Floats) -> Floats:
+def _gather(matrix: Csr, row: int, values: Floats) -> Any:
     """One row of matrix @ values, where `values` is one vector wide."""
     sums = splat(0)
     for p in range(matrix.indptr[row], matrix.indptr[row + 1]):
         sums = fma(splat(matrix.data[p]), load(values, matrix.indices[p] * LANES), sums)
-    return sums  # type: ignore[no-any-return]
+    return sums
 
 
 @inline
-def _add(out: Floats, row: int, scale: Floats, value: Floats) -> None:
+def _add(out: Floats, row: int, scale: Any, value: Any) -> None:
     store(out, row * LANES, fma(scale, value, load(out, row * LANES)))
 
 

@@ -70,7 +70,7 @@ def _store(_: Any, array: Any, position: Any, value: Any) -> Any:
 
 
 def _prefetch(_: Any, array: Any, position: Any) -> Any:
-    """Start fetching a cache line that will be read soon."""
+    """Start fetching a cache line that will be read soon. A position outside the array is harmless."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
         address = builder.bitcast(_address(context, builder, signature, args), cgutils.voidptr_t)

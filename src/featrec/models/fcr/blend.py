@@ -10,6 +10,7 @@ logit: one point more means e times as likely to be chosen.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -103,8 +104,10 @@ class Contest:
         pull = self.chosen * chances / (chances + _HOPELESS)
         slope = chances * pull.sum(axis=1, keepdims=True) - pull
 
-        def by_item(values: Floats) -> NDArray[np.float64]:
-            return np.bincount(items.clip(0).ravel(), values.ravel(), len(known))
+        places = items.clip(0).ravel().astype(np.intp)
+
+        def by_item(values: Floats) -> NDArray[Any]:
+            return np.bincount(places, values.ravel(), len(known))
 
         terms *= slope
         totals = np.array([by_item(term) for term in terms])

@@ -11,8 +11,8 @@ from featrec.sparse import Csr, Floats, Offsets, floats, ints
 _OWN_FEATURES = 400
 # Factors hold a feature on more items than this well enough, and scoring it directly would be slow.
 _COMMON = 2000
-_FREE_WORK = 60e6
-_WORK_PER_EVENT = 12
+_FREE_WORK = 30e6
+_WORK_PER_EVENT = 4
 UNMET = np.float32(2)
 """The sharpness of a feature that no known item has."""
 

@@ -19,7 +19,7 @@ class RankingSettings:
     feature_weight: float = 1.0
     own: bool = True
     selected: float = 1.0
-    neighbours: int = 100
+    neighbours: int = 40
     blend: tuple[float, ...] | None = None
 
 

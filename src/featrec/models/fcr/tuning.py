@@ -22,6 +22,7 @@ from featrec.progress import silent
 
 _FEWEST_EVENTS = 300
 _SMALL = 1_000_000
+_SCORES = 60_000_000
 _LARGEST_VECTORS = 50e6
 _LADDERS: dict[str, tuple[float, ...]] = {
     "penalty": (0.1, 0.25, 0.5, 1, 1.6, 2.5, 4, 5.5, 7.5, 10, 14, 20, 30),
@@ -47,7 +48,7 @@ class Tuned:
 
 def sample_size(events: int) -> int:
     """How many events to search on: all of a small data set, and of a large one about what one whole fit pays for."""
-    return events if events <= _SMALL // 2 else int(np.clip(events / 20, 150_000, 1_500_000))
+    return int(np.clip(events / 25, 350_000, 1_500_000))
 
 
 class _Search:
@@ -98,7 +99,7 @@ class _Search:
 
 def tune(sample: Interactions, events: int, rows: int, given: Mapping[str, Any], run: Run) -> Tuned:
     """Search on a `sample` of data that has `events` events, and `rows` users, items and features in all."""
-    start, validation = RankingSettings(**given), Validation(sample, run)
+    start, validation = RankingSettings(**given), Validation(sample, _SCORES if events <= _SMALL else _SCORES // 4, run)
     if len(validation.on_known.data) < _FEWEST_EVENTS:
         return Tuned(start, notes=("Too few events to validate on, so the settings are the defaults.",))
     material = validation.material()

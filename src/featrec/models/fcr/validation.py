@@ -27,7 +27,6 @@ _NEW_EVERY = 7
 _TWIN_COSINE, _TWIN_OVERLAP = 0.4, 5
 _HELD_EVENTS = 0.15
 _MOST_USERS = 3000
-_MOST_CELLS = 60e6
 _RIVALS = 100
 
 
@@ -72,7 +71,7 @@ def twins(events: Csr) -> Offsets:
     by_item = ones.transpose()
     by_item = by_item.keep(np.repeat(by_item.counts <= longest_history(by_item.counts), by_item.counts))
     roots = floats(np.maximum(events.counts, 1) ** 0.5)
-    near = largest_products(ones.scale_rows(1 / roots), by_item, 1 / roots, 16)
+    near = largest_products(ones.scale_rows(1 / roots), by_item, floats(1 / roots), 16)
     overlaps = near.data * roots[near.rows] * roots[near.indices]
     near = near.keep((near.data >= _TWIN_COSINE) & (overlaps > _TWIN_OVERLAP - 0.5))
     first = np.arange(events.height)
@@ -93,7 +92,8 @@ class Lists:
 
 
 class Validation:
-    def __init__(self, data: Interactions, run: Run) -> None:
+    def __init__(self, data: Interactions, scores: int, run: Run) -> None:
+        """Lists are judged for as many users as about `scores` user-item scores cover."""
         events, ratings = data.histories.events, data.histories.ratings
         rng, self._workers = np.random.default_rng([run.seed, 2]), run.workers
         counts = events.column_counts()
@@ -110,7 +110,7 @@ class Validation:
         wanted = events.keep(held)
 
         users = np.flatnonzero((wanted.counts > 0) & (self._train.histories.events.counts > 0))
-        most = int(np.clip(_MOST_CELLS / active.sum(), _MOST_USERS / 6, _MOST_USERS))
+        most = int(np.clip(scores / active.sum(), _MOST_USERS / 6, _MOST_USERS))
         self._users = np.sort(rng.permutation(users)[:most])
         self._histories = self._train.histories.take(self._users)
         self.wanted = wanted.take(self._users)
