@@ -7,10 +7,10 @@ python benchmarks/spark.py als 20000000             # the same events, factors, 
 
 import argparse
 import multiprocessing
-import sys
 import tempfile
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -71,6 +71,15 @@ def _write(arguments, scratch):
     synthetic.features(items).write_parquet(scratch / "features.parquet")
 
 
+def cpu_seconds():
+    """Of the driver, the executors and their Python workers. Other work on the machine barely moves it."""
+    seconds = 0
+    for process in (psutil.Process(), *psutil.Process().children(recursive=True)):
+        with suppress(psutil.NoSuchProcess):
+            seconds += sum(process.cpu_times()[:4])
+    return seconds
+
+
 class Watch:
     """Times each stage of a fit, and samples the resident memory of the driver's Python and of its JVM."""
 
@@ -115,12 +124,13 @@ def fit(arguments, scratch):
         show_half_steps()
     with featrec.spark.session(MASTER, CONFIG) as spark:
         spark.read.parquet(str(events)).count()  # Both trainers start with their executors up.
-        watch, output = Watch(), scratch / "model.featrec"
+        watch, output, cpu = Watch(), scratch / "model.featrec", cpu_seconds()
         settings = {"factors": arguments.factors, "epochs": arguments.epochs, "tune": False}
         recommender = featrec.spark.fit(events, features, output=output, progress=watch, **settings)
         watch("done")
         watch.show()
-        print(recommender.report[2], f"; the file has {output.stat().st_size / 1e6:.0f} MB", sep="")
+        print(f"  CPU: {cpu_seconds() - cpu:.1f} s")
+        print(*recommender.report[2:5], f"The file has {output.stat().st_size / 1e6:.0f} MB", sep="; ")
 
 
 def als(arguments, scratch):
@@ -131,9 +141,9 @@ def als(arguments, scratch):
     with featrec.spark.session(MASTER, CONFIG) as spark:
         frame = spark.read.parquet(str(events)).withColumn("rating", lit(1.0))
         frame.count()
-        start = time.perf_counter()
+        start, cpu = time.perf_counter(), cpu_seconds()
         ALS(rank=arguments.factors, maxIter=arguments.epochs, implicitPrefs=True, alpha=15.0, seed=0).fit(frame)
-        print(f"Spark's ALS: {time.perf_counter() - start:.1f} s")
+        print(f"Spark's ALS: {time.perf_counter() - start:.1f} s; CPU: {cpu_seconds() - cpu:.1f} s")
 
 
 def main():
@@ -157,4 +167,4 @@ def main():
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -12,7 +12,7 @@ from typing import Any
 
 import pyspark
 from py4j.protocol import Py4JJavaError
-from pyspark import SparkConf
+from pyspark import SparkConf, SparkContext
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
 
@@ -21,7 +21,6 @@ from featrec.errors import FeatrecError, InputError
 _LOOPBACK = "127.0.0.1"
 _DEFAULTS = {
     "spark.app.name": "featrec",
-    "spark.log.level": "ERROR",
     "spark.ui.showConsoleProgress": "false",
     # Vectors come back to the driver, and featrec checks for itself that they fit.
     "spark.driver.maxResultSize": "0",
@@ -30,13 +29,19 @@ _DEFAULTS = {
     # pandas and Polars can write nanoseconds, which Spark would refuse.
     "spark.sql.legacy.parquet.nanosAsLong": "true",
 }
-_ON_ONE_MACHINE = {"spark.driver.host": _LOOPBACK, "spark.driver.bindAddress": _LOOPBACK, "spark.ui.enabled": "false"}
+_ON_ONE_MACHINE = {
+    "spark.driver.host": _LOOPBACK,
+    "spark.driver.bindAddress": _LOOPBACK,
+    "spark.ui.enabled": "false",
+    # A failure reaches the caller as an exception anyway.
+    "spark.log.level": "OFF",
+}
 
 
 @contextmanager
 def session(master: str, config: Mapping[str, str] | None = None) -> Iterator[SparkSession]:
     """A session that lasts for the block. With a `local...` master it listens on loopback only, and has no UI."""
-    if SparkSession.getActiveSession() is not None:
+    if SparkContext._active_spark_context is not None:  # Of any thread, since ours would join it and then stop it.
         raise InputError("a Spark session is already running; pass it as spark=, or stop it first")
     if not (os.environ.get("JAVA_HOME") or shutil.which("java")):
         raise FeatrecError("Spark needs Java 17 or later, and there is none; install it, or set JAVA_HOME")
