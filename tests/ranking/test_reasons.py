@@ -5,11 +5,8 @@ import pytest
 
 from featrec.ranking.form import Catalogue, Items, Users
 from featrec.ranking.reasons import strongest_features, witnesses
-from featrec.sparse import Csr, floats
-
-
-def sparse(dense):
-    return Csr.from_entries(*dense.nonzero(), dense[dense != 0], dense.shape)
+from featrec.sparse import floats
+from tests.dense import sparse
 
 
 @pytest.mark.parametrize("with_neighbours", [False, True])

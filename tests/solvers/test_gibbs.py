@@ -9,14 +9,10 @@ from featrec.solvers.gibbs import ridge
 from featrec.solvers.gibbs_kernels import draw_coefficients, draw_rows
 from featrec.solvers.residual_ridge import residual_ridge
 from featrec.solvers.workers import LocalRows
-from featrec.sparse import Csr, floats, ints
+from featrec.sparse import floats, ints
+from tests.dense import sparse
 
 seeds = st.integers(0, 1000)
-
-
-def sparse(dense):
-    rows, columns = np.nonzero(dense)
-    return Csr.from_entries(rows, columns, dense[rows, columns], dense.shape)
 
 
 def some(rng, shape, share=0.5):

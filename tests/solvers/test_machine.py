@@ -6,12 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from featrec.solvers.machine import combine, draw_lane
-from featrec.sparse import Csr, floats, ints
-
-
-def sparse(dense):
-    rows, columns = np.nonzero(dense)
-    return Csr.from_entries(rows, columns, dense[rows, columns], dense.shape)
+from featrec.sparse import floats, ints
+from tests.dense import sparse
 
 
 def machine(x, coefficients):

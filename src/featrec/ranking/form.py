@@ -86,8 +86,10 @@ class Items:
         return Items(self.features.take(rows), self.vectors[rows], self.shared[rows], self.direct[rows], traits)
 
     def itself(self, feature_vectors: Floats) -> Floats:
-        """e_j, which is exactly zero for an item built without it."""
-        return self.vectors - Items.build(self.features, feature_vectors, shared=self.shared).vectors
+        """e_j, which is exactly zero for an item whose vector is its features' but for rounding."""
+        rest = self.vectors - Items.build(self.features, feature_vectors, shared=self.shared).vectors
+        rest[np.abs(rest).sum(axis=1) <= 1e-6 * np.abs(self.vectors).sum(axis=1)] = 0
+        return rest
 
     @cached_property
     def panels(self) -> Floats:

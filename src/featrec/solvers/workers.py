@@ -48,14 +48,20 @@ class _SerialBlas:
     def __enter__(self) -> None:
         with self._lock:
             if not self._holders:
-                self._limits = threadpool_limits(1, user_api="blas")
+                self._limits = _in_passing(lambda: threadpool_limits(1, user_api="blas"))
             self._holders += 1
 
     def __exit__(self, *error: object) -> None:
         with self._lock:
             self._holders -= 1
             if not self._holders:
-                self._limits.restore_original_limits()
+                _in_passing(self._limits.restore_original_limits)
+
+
+def _in_passing(call: Callable[[], R]) -> R:
+    """Call in a thread that then ends: threadpoolctl ignores other threads while the one that set a limit lives."""
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(call).result()
 
 
 _serial_blas = _SerialBlas()

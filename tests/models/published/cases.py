@@ -6,14 +6,9 @@ from featrec.interactions import Histories, Interactions
 from featrec.models import fit_model
 from featrec.models.base import Run
 from featrec.sparse import Csr, floats
+from tests.dense import sparse
 
 NO = np.nan
-
-
-def sparse(dense):
-    dense = np.asarray(dense)
-    rows, columns = np.nonzero(dense)
-    return Csr.from_entries(rows, columns, dense[rows, columns], dense.shape)
 
 
 def interactions(ratings, features, tags=None):

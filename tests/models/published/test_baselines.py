@@ -12,7 +12,8 @@ from featrec.models.base import Audience, Run
 from featrec.models.published.ridge import Ridge
 from featrec.models.published.topics import expect, pulled
 from featrec.sparse import floats
-from tests.models.published.cases import NO, head_of, interactions, rmse, scores, sparse
+from tests.dense import sparse
+from tests.models.published.cases import NO, head_of, interactions, rmse, scores
 
 USERS, ITEMS, NEW = 120, 150, 30
 IS_NEW = np.broadcast_to(np.arange(ITEMS) < NEW, (USERS, ITEMS))

@@ -9,7 +9,8 @@ from featrec.models import fit_model
 from featrec.models.base import Run
 from featrec.models.fcr_r import representative
 from featrec.models.fcr_u import wilson_weight
-from tests.models.published.cases import NO, head_of, interactions, scores, sparse
+from tests.dense import sparse
+from tests.models.published.cases import NO, head_of, interactions, scores
 
 PUBLISHED = ["fcr-a", "fcr-u", "fcr-r"]
 

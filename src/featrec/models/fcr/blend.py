@@ -1,10 +1,10 @@
 """How much each part of the ranking score counts, for each user and item.
 
-    score(i, j) = sum over parts p of exp(a_p . traits_j + b_p * activity_i) * part_p(i, j) + c . standing_j
+    score(i, j) = sum over parts p of exp(a_p . traits_j + b_p * activity_i) * part_p(i, j) + c * fame_j
 
-The parts are the factors, the user's own evidence and the neighbours. Known and new items have weights of their own,
-fitted together by one softmax over held-out events, which is what puts them on one scale. The score is that softmax's
-logit: one point more means e times as likely to be chosen.
+The parts are the factors, the user's own evidence and the neighbours; the last term is the item's *standing*. Known
+and new items have weights a_p of their own. All are fitted by a softmax over held-out events, so among known items
+one point more means about e times as likely to be chosen.
 """
 
 from __future__ import annotations
@@ -79,14 +79,14 @@ def _fame(traits: Floats, known: Mask) -> Floats:
 
 @dataclass(frozen=True)
 class Contest:
-    """For each of some users, the items that compete for the top of their list."""
+    """Lists of items that compete for a user's top places, one a row."""
 
     items: Ints
-    """users x rivals; -1 pads."""
+    """lists x rivals; -1 pads."""
     parts: Floats
-    """parts x users x rivals"""
+    """parts x lists x rivals"""
     chosen: Floats
-    """users x rivals: the weight of each held-out event."""
+    """lists x rivals: the weight of each held-out event."""
     activity: Floats
     traits: Floats
     known: Mask

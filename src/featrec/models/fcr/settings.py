@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Annotated, Any
 
+from featrec.models.fcr.blend import Blend
 from featrec.models.fcr.rating import RatingFactors, RatingSettings
 from featrec.models.settings import Between, Count, Factors, Penalty, Share, Weight
 
@@ -50,6 +51,9 @@ class Settings:
     rating_company: bool | None = None
     rating_user_noise: bool | None = None
     rating_aspects: bool | None = None
+
+    def __post_init__(self) -> None:
+        Blend.of(self.blend)  # Refuses a wrong length before any work is done.
 
     def given(self, kind: type, prefix: str = "") -> dict[str, Any]:
         """The settings of one head that the caller fixed."""

@@ -129,7 +129,6 @@ def _learn_blend(validation: Validation, assembly: Assembly) -> Blend:
     blend = Blend.of(None)
     for _ in range(2):  # The second round meets the rivals that the first one promoted.
         blend = validation.contest(assembly, blend).learn(blend)
-
     return blend.scaling_new(_new_item_scale(validation, assembly, blend))
 
 
@@ -137,6 +136,8 @@ def _new_item_scale(validation: Validation, assembly: Assembly, blend: Blend) ->
     """What puts new items on the known ones' scale, given that an item with no event may be new or merely unwanted."""
     groups = assembly.known, validation.made_new, ~assembly.known & ~validation.made_new
     known, new, unwanted = (validation.lists(assembly, blend, among) for among in groups)
+    if not (new.scores > 0).any():  # Their only features were the tags that came with their events.
+        return 1
     due = _NEW_ITEMS_DUE * len(validation.on_new.data) / len(validation.wanted.data)
 
     def share(factor: float) -> float:
@@ -148,7 +149,7 @@ def _new_item_scale(validation: Validation, assembly: Assembly, blend: Blend) ->
         return float(sum(scores.mean() for scores in both))
 
     most = min((factor for factor in _NEW_ITEM_SCALES if share(factor) >= due), default=1)
-    return float(max((factor for factor in _NEW_ITEM_SCALES if factor <= most), key=worth))
+    return float(max((factor for factor in _NEW_ITEM_SCALES[::-1] if factor <= most), key=worth))
 
 
 def _report(
@@ -164,8 +165,8 @@ def _report(
             notes.append(f"Features added {gain - 1:.1%} on known items.")
         else:
             notes.append("Features did not help on known items, so they are used for new items only.")
-        if len(validation.on_new.data):
-            lists = validation.lists(assembly, blend, validation.like_new)
+        lists = validation.lists(assembly, blend, validation.like_new)
+        if len(validation.on_new.data) and (lists.scores > 0).any():
             figures["new_item_ndcg"] = float(quality(lists, validation.on_new).mean())
             notes.append(f"Among new items alone, from their features: {figures['new_item_ndcg']:.4f}.")
     return figures, tuple(notes)

@@ -19,7 +19,7 @@ from featrec.ranking.form import Catalogue, Users
 from featrec.ranking.metrics import hits, ndcg
 from featrec.solvers.sparse_product import largest_products
 from featrec.solvers.workers import spans
-from featrec.sparse import Csr, Floats, Indices, Ints, Mask, Offsets, floats, ints
+from featrec.sparse import Csr, Floats, Ints, Mask, Offsets, floats, ints
 
 R = TypeVar("R")
 

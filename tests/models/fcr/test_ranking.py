@@ -1,0 +1,123 @@
+"""The ranking head's parts, and its choice of settings, on synthetic data."""
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy.optimize import approx_fprime
+
+import featrec
+from benchmarks import synthetic
+from featrec.evaluation import score
+from featrec.models.fcr import evidence, tuning
+from featrec.models.fcr.blend import DEFAULT, Contest
+from featrec.models.fcr.validation import sample_users, twins
+from featrec.solvers.workers import SERIAL
+from featrec.sparse import floats, ints
+from tests.dense import sparse
+
+
+@pytest.fixture(scope="module")
+def world():
+    """Planted topics. A fifth of the items is new, and a fifth of the other events is held out."""
+    rng, events = np.random.default_rng(0), synthetic.events(16_000, users=600, items=2000)
+    new = rng.random(2000) < 0.2
+    held = new[events["item"]] | (rng.random(len(events)) < 0.2)
+    train, test, features = events.filter(~held), events.filter(held), synthetic.features(2000, vocabulary=3000)
+    data = featrec.Dataset(train, features)
+    return data, featrec.fit(data, factors=32), test, new
+
+
+def test_the_blend_gradient_is_the_slope_of_its_loss():
+    rng = np.random.default_rng(0)
+    items = ints([[*rng.permutation(12)[:5], -1] for _ in range(9)])
+    chosen = floats((rng.random(items.shape) < 0.3) & (items >= 0))
+    traits = floats(np.column_stack([np.ones(12), rng.normal(0, 0.5, (12, 4))]))
+    contest = Contest(
+        items, floats(rng.random((3, 9, 6))), chosen, floats(rng.normal(size=9)), traits, np.arange(12) < 8
+    )
+    weights = np.array(DEFAULT)
+    slope = approx_fprime(weights, lambda at: contest.loss(at)[0], 1e-3)
+    assert contest.loss(weights)[1] == pytest.approx(slope, rel=0.02, abs=0.03)
+
+
+def test_neighbours_are_the_weighted_cosines_of_audiences():
+    events = 1.0 * (np.random.default_rng(0).random((30, 12)) < 0.3)
+    events[:, 0] = 1
+    users, items = events.sum(axis=1), events.sum(axis=0)
+    cosines = events.T @ (events / np.sqrt(users)[:, None]) / np.sqrt(np.outer(items, items)) * (1 - np.eye(12))
+    found = evidence.neighbours(sparse(events), items.astype(np.int64), 20, SERIAL)
+    assert found.scipy().toarray() == pytest.approx(cosines, abs=1e-5)
+
+
+def test_only_histories_too_long_to_afford_are_left_out_of_the_neighbours():
+    assert evidence.longest_history(np.array([3, 2000, 40])) == 2000
+    assert 2000 <= evidence.longest_history(np.array([3, 2000, 100_000])) < 100_000
+
+
+def test_twins_are_users_with_nearly_the_same_long_history():
+    events = np.zeros((5, 40))
+    events[0, :10] = events[1, 8:25] = events[2, 1:11] = events[3, 30:32] = events[4, 30:32] = 1
+    assert twins(sparse(events)).tolist() == [0, 1, 0, 3, 4]
+
+
+def test_a_sample_holds_whole_histories_and_only_what_they_touch(world):
+    whole = world[0].interactions
+    sample = sample_users(whole, 1000, 0)
+    events = sample.histories.events
+    assert 1000 <= len(events.data) < 1000 + whole.histories.events.counts.max()
+    assert set(events.counts) <= set(whole.histories.events.counts)
+    assert sample.n_items < whole.n_items
+    assert sample.catalogue.column_counts().all()
+
+
+def test_the_fit_reports_its_validation_beside_the_most_popular_list(world):
+    figures = world[1].model.validation
+    assert figures["ndcg"] > 2 * figures["popular_ndcg"] > 0
+    assert figures["feature_gain"] > 0.01
+    assert figures["new_item_ndcg"] > 0.1
+
+
+def test_the_chosen_settings_give_the_same_model_without_a_search(world):
+    data, rec, _, _ = world
+    assert rec.settings["tune"] is False
+    assert featrec.fit(data, **rec.settings).recommend_all().equals(rec.recommend_all())
+
+
+def test_settings_that_were_given_are_not_searched(world):
+    given = {"factors": 8, "penalty": 3.3, "confidence": 7, "rarity": 0.1, "feature_weight": 2, "blend": DEFAULT}
+    assert given.items() <= featrec.fit(world[0], **given).settings.items()
+
+
+def test_large_data_is_tuned_on_a_sample(world, monkeypatch):
+    monkeypatch.setattr("featrec.models.fcr.sample_size", lambda events: 7000)
+    monkeypatch.setattr(tuning, "_SMALL", 7000)
+    data, rec, test, _ = world
+    assert score(featrec.fit(data, factors=32), test)["ndcg"] > 0.9 * score(rec, test)["ndcg"]
+
+
+def test_new_and_known_items_share_one_scale(world):
+    _, rec, test, new = world
+    mixed, known = rec.recommend_all(), rec.recommend_all(candidates=np.flatnonzero(~new))
+    assert 0.5 < new[mixed["item"]].mean() / new[test["item"]].mean() < 2
+    assert len(mixed.join(test, on=["user", "item"])) > len(known.join(test, on=["user", "item"]))
+
+
+def test_a_new_item_is_explained_by_its_features_alone(world):
+    _, rec, _, new = world
+    assert set(rec.explain(0, int(np.flatnonzero(new)[0])).filter(pl.col("contribution") != 0)["kind"]) == {"feature"}
+
+
+def test_the_tags_that_a_user_chose_decide_between_items():
+    """The paper's example: A chose W and X for one feature, and B for the other."""
+    features = {"W": "anti-allergy rose", "X": "anti-allergy rose", "Y": "anti-allergy orange", "Z": "sun-proof rose"}
+    catalogue = pl.DataFrame(
+        [(j, t) for j, words in features.items() for t in words.split()], ["item", "feature"], orient="row"
+    )
+    tags = pl.DataFrame({"user": list("AABB"), "item": list("WXWX"), "tag": ["anti-allergy"] * 2 + ["rose"] * 2})
+    rec = featrec.fit(featrec.Dataset(tags.drop("tag"), catalogue, tags))
+    assert rec.recommend(["A", "B"], 1)["item"].to_list() == ["Y", "Z"]
+
+
+def test_a_blend_of_the_wrong_length_is_refused(shop_data):
+    with pytest.raises(featrec.InputError, match="blend: needs 29 numbers"):
+        featrec.fit(shop_data, blend="1,2")
