@@ -27,6 +27,7 @@ def assert_same(printed, expected):
         ("--user 42", "42", {}),
         ("--user 42 7 --user 9 -k 3", ["42", "7", "9"], {"k": 3}),
         ("--user stranger", "stranger", {}),
+        ("--user 42 -7 -.5 -k 3", ["42", "-7", "-.5"], {"k": 3}),
         ("--history 'Tin Sister' 3", None, {"history": ["Tin Sister", "3"]}),
         ("--history 1 3 --ratings 5 1", None, {"history": {"1": 5, "3": 1}}),
         ("--likes noir --mute comedy", None, {"likes": "noir", "mute": "comedy"}),

@@ -1,6 +1,7 @@
 """Two things that Typer lacks: groups of options that commands share, and several values after one option."""
 
 import inspect
+import re
 from collections.abc import Callable
 from dataclasses import is_dataclass
 from functools import cache, wraps
@@ -11,6 +12,9 @@ import typer
 from typer.core import TyperArgument, TyperCommand, TyperOption
 
 from featrec.errors import InputError
+
+_OPTION = re.compile(r"-[^\d.]")
+"""A negative number is a value: a rating, or an id."""
 
 
 def register(app: typer.Typer, command: Callable[..., None], name: str | None = None) -> None:
@@ -53,7 +57,7 @@ class _Command(TyperCommand):
         for word in words:
             if word == "--":
                 spelled += [word, *words]
-            elif word.startswith("-") and word != "-":
+            elif _OPTION.match(word):
                 name = word.partition("=")[0]
                 repeatable = name if name in options and options[name].multiple else None
                 spelled += [word, *islice(words, int(word in options))]
