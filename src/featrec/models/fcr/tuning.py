@@ -100,9 +100,10 @@ class _Search:
 def tune(sample: Interactions, events: int, rows: int, given: Mapping[str, Any], run: Run) -> Tuned:
     """Search on a `sample` of data that has `events` events, and `rows` users, items and features in all."""
     start, validation = RankingSettings(**given), Validation(sample, _SCORES if events <= _SMALL else _SCORES // 4, run)
-    if len(validation.on_known.data) < _FEWEST_EVENTS:
-        return Tuned(start, notes=("Too few events to validate on, so the settings are the defaults.",))
     material = validation.material()
+    # An item that lost its only event is in no list of known items, so that event cannot tell settings apart.
+    if np.count_nonzero(material.by_item.counts[validation.on_known.indices]) < _FEWEST_EVENTS:
+        return Tuned(start, notes=("Too few events to validate on, so the settings are the defaults.",))
     search, bare = (_Search(validation, m, given, run) for m in (material, material.without_features()))
     quick = replace(start, factors=min(start.factors, 128 if events <= _SMALL else 64), epochs=min(start.epochs, 3))
     order = "penalty", "rarity", "confidence"
