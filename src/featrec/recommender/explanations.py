@@ -66,6 +66,12 @@ class Evidence:
         rated = f", rated {np.nanmean(values):.1f} on average" if is_rated and not np.isnan(values).all() else ""
         return f"{names} ({len(entries):,} of {len(items):,} items{rated})"
 
+    def mean_given(self, aspect: int) -> float | None:
+        """The user's own mean rating of an aspect."""
+        tags = tags_of(self._history)
+        given = tags.data[(tags.indices == aspect) & ~np.isnan(tags.data)]
+        return float(given.mean()) if len(given) else None
+
     def of_vector(self, scorer: Scorer, item: int) -> str:
         """The items that the user did not dislike and that lie nearest this one."""
         items, ratings = self._history.events.indices, self._history.ratings
@@ -99,11 +105,15 @@ def explain(state: State, scorer: Scorer, user: Cohort, item: int, lifts: list[L
 
 def _model_lines(state: State, scorer: Scorer, user: Cohort, item: int) -> list[Line]:
     parts, evidence = scorer.catalogue.explain(user.users, item), Evidence(state, user.histories, item)
-    names = state.vocabulary.names.take(parts.features)
+    is_aspect = np.isin(parts.features, () if state.grades is None else state.grades.features)
+    features, values = parts.features[~is_aspect], parts.by_feature[~is_aspect]
+    names = state.vocabulary.names.take(features)
     lines = [
         Line(name, value, "feature", evidence.of_feature(feature, value))
-        for name, feature, value in zip(names, parts.features.tolist(), parts.by_feature.tolist(), strict=True)
+        for name, feature, value in zip(names, features.tolist(), values.tolist(), strict=True)
     ]
+    if is_aspect.any():
+        lines += _aspect_lines(state, scorer, item, is_aspect, parts.by_feature[is_aspect])
     if abs(parts.itself) > _ROUNDING * np.abs(parts.by_feature).sum():
         nearest = evidence.of_vector(scorer, item) if parts.itself > 0 else ""
         lines.append(Line("(the item itself)", parts.itself, "itself", nearest))
@@ -114,8 +124,23 @@ def _model_lines(state: State, scorer: Scorer, user: Cohort, item: int) -> list[
     return [*lines, Line("(baseline)", parts.baseline, "baseline")]
 
 
+def _aspect_lines(state: State, scorer: Scorer, item: int, is_aspect: Mask, values: Floats) -> list[Line]:
+    """A line for each grade. The ranking head knows only how often aspects were rated, which is no merit of any one."""
+    grades, x = state.grades, scorer.catalogue.take(np.array([item])).features.keep(is_aspect)
+    if grades is None or scorer is not state.rating:
+        return [Line("(how often its aspects were rated)", float(values.sum(dtype=np.float64)), "reviews")]
+    at = np.searchsorted(grades.features, x.indices)
+    levels = zip(grades.typical[at] + x.data / grades.units[at], grades.typical[at], strict=True)
+    evidence = [f"estimated at {level:.1f}, against {typical:.1f} for the typical item" for level, typical in levels]
+    names = state.vocabulary.names.take(x.indices)
+    return [Line(name, value, "aspect", why) for name, value, why in zip(names, values.tolist(), evidence, strict=True)]
+
+
 def profile(state: State, user: Cohort, k: int) -> pl.DataFrame:
-    """taste(t) = the mean contribution of t to the scores of the user's own items, shrunk by `_DOUBT`."""
+    """taste(t) = the mean contribution of t to the scores of the user's own items, shrunk by `_DOUBT`.
+
+    For an aspect, it is the contribution to an item that is better than typical on it by the usual distance.
+    """
     catalogue = state.rating.catalogue
     items = catalogue.take(user.histories.events.indices)
     features, at, counts = np.unique(items.features.indices, return_inverse=True, return_counts=True)
@@ -123,12 +148,22 @@ def profile(state: State, user: Cohort, k: int) -> pl.DataFrame:
     rows = items.features.rows
     contributions = items.features.data * (items.shared[rows] * shared[at] + items.direct[rows] * own[at])
     tastes = floats(np.bincount(at, contributions, len(features)) / (counts + _DOUBT))
+    evidence, aspects = Evidence(state, user.histories), {}
+    if (grades := state.grades) is not None:
+        for t, aspect in zip(*np.intersect1d(features, grades.features, return_indices=True)[1:], strict=True):
+            slope = (shared[t] + own[t]) * grades.units[aspect]
+            tastes[t] = slope * grades.spreads[aspect]
+            aspects[t] = _minding(slope, evidence.mean_given(features[t]), grades.typical[aspect])
 
     order = np.argsort(-tastes, kind="stable")
     likes, dislikes = order[tastes[order] > 0][:k], order[tastes[order] < 0][-k:]
     # Without ratings, nothing in a history says that the user disliked it.
     shown = likes if state.scale is None else np.concatenate([likes, dislikes])
-    evidence = Evidence(state, user.histories)
-    witnesses = [evidence.of_feature(int(features[t]), float(tastes[t])) for t in shown]
+    witnesses = [aspects.get(t) or evidence.of_feature(int(features[t]), float(tastes[t])) for t in shown]
     names = state.vocabulary.names.take(features[shown]).alias("feature")
     return table([names, pl.Series("taste", tastes[shown]), pl.Series("evidence", witnesses, pl.String)])
+
+
+def _minding(slope: float, given: float | None, typical: float) -> str:
+    effect = f"{slope:+.2g} for each point above the typical {typical:.1f}"
+    return effect if given is None else f"{effect}; gives it {given:.1f} on average"

@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+from featrec.models.fcr.rating_grades import general_aspects
 from featrec.ranking.reasons import strongest_features, witnesses
 from featrec.recommender.scoring import Cohort, liked_items
 from featrec.recommender.state import State
@@ -58,6 +59,7 @@ def _prominence(state: State) -> Floats:
         by_field = floats([_BIN_PROMINENCE if name in binned else 1 for name in state.vocabulary.field_names])
         features, size = state.features.base, state.n_fitted_features
         is_telling = np.bincount(features.indices, minlength=size)[:size] <= _COMMON * features.height
+        is_telling &= ~np.isin(np.arange(size), general_aspects(state.log.base.histories, state.described.base))
         state.caches["prominence"] = by_field[state.vocabulary.stored.fields[:size]] * is_telling
     found: Floats = state.caches["prominence"]
     return found

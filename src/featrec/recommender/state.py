@@ -11,6 +11,7 @@ import numpy as np
 from featrec.data import Schema, id_text
 from featrec.interactions import Histories
 from featrec.models.base import Head, Model
+from featrec.models.fcr.rating_grades import Grades
 from featrec.ranking.form import Catalogue, Items
 from featrec.recommender.log import Log
 from featrec.recommender.overlay import PatchedMatrix, Patches, Tally, Texts
@@ -98,6 +99,11 @@ class State:
     def is_impersonal(self) -> bool:
         """Whether the model itself is the list of popular items."""
         return self.model.name == "popular"
+
+    @property
+    def grades(self) -> Grades | None:
+        """The aspects on which the rating head grades items, if it does."""
+        return getattr(self.model.rating, "grades", None)
 
     @property
     def top_rating(self) -> float:

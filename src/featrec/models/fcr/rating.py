@@ -15,8 +15,9 @@ import numpy as np
 
 from featrec.interactions import Histories, Interactions
 from featrec.models.averaged import AveragedHead, Population, stretches_for
-from featrec.models.base import Run
+from featrec.models.base import Audience, Run
 from featrec.models.fcr.rating_aspects import Aspects, fit_aspects
+from featrec.models.fcr.rating_grades import Grades
 from featrec.models.settings import Between, Count, Weight
 from featrec.models.weighting import inverse_frequency
 from featrec.ranking.form import Items, Users
@@ -65,9 +66,17 @@ class RatingHead(AveragedHead):
     own: float
     sweeps: int
     aspects: Aspects | None = None
+    grades: Grades | None = None
 
     def weigh(self, features: Csr) -> Csr:
-        return weigh_by_field(features, self.idf, self.fields)
+        x = weigh_by_field(features, self.idf, self.fields)
+        return x if self.grades is None else self.grades.without(x)
+
+    def fold_items(self, features: Csr, itself: Items | None = None, audience: Audience | None = None) -> Items:
+        items = super().fold_items(features, itself, audience)
+        if itself is None or self.grades is None:
+            return items
+        return self.grades.carry(itself.features, features, items, self.feature_vectors)
 
     def fold_users(self, histories: Histories, items: Items) -> tuple[Floats, Floats]:
         vectors, baselines = super().fold_users(histories, items)
@@ -174,4 +183,9 @@ def with_aspects(head: RatingHead, aspects: Aspects, user_offsets: Floats, item_
     vectors = head.items.vectors.copy()
     vectors[:, :: head.population.typical_item.shape[1]] += aspects.item_offsets(item_totals)[:, None]
     baselines = head.user_baselines + user_offsets
-    return replace(head, aspects=aspects, items=replace(head.items, vectors=vectors), user_baselines=baselines)
+    head = replace(head, aspects=aspects, items=replace(head.items, vectors=vectors), user_baselines=baselines)
+    if not len(aspects.graded):
+        return head
+    grades, x = aspects.grades(item_totals, len(head.feature_vectors))
+    items, feature_vectors = grades.credit(x, head.items, head.feature_vectors)
+    return replace(head, grades=grades, items=items, feature_vectors=feature_vectors)

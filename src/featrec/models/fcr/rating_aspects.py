@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from featrec.interactions import Histories, Interactions
 from featrec.models import bias
 from featrec.models.base import Run
+from featrec.models.fcr.rating_grades import Grades, general_aspects
 from featrec.sparse import Csr, Floats, Indices, Ints, floats, ints
 
 _MOST_ASPECTS = 32
@@ -34,6 +35,8 @@ class Aspects:
     by_user: Floats
     by_item: Floats
     """Rating points for each unit of mean gap."""
+    graded: Ints
+    """Those of `features` on which items get grades."""
 
     def user_offsets(self, histories: Histories) -> Floats:
         rated = histories.rated()
@@ -41,22 +44,31 @@ class Aspects:
         return floats((sums / (counts + _SHRINKAGE) * self.by_user).sum(axis=1))
 
     def item_totals(self, histories: Histories) -> Floats:
-        """2 x items x aspects: the sum and the number of gaps. Those of several blocks of users add up."""
+        """3 x items x aspects: the sum of gaps, their number, and the sum of ratings. Blocks of users add up."""
         rated = histories.rated()
-        return np.stack(_totals(self.gaps(rated), rated.events.indices, rated.events.width))
+        items = rated.events.indices, rated.events.width
+        return np.stack([*_totals(self.gaps(rated), *items), _totals(self.ratings(rated), *items)[0]])
 
     def item_offsets(self, totals: Floats) -> Floats:
-        sums, counts = totals
+        sums, counts, _ = totals
         return floats((sums / (counts + _SHRINKAGE) * self.by_item).sum(axis=1))
+
+    def grades(self, totals: Floats, n_features: int) -> tuple[Grades, Csr]:
+        _, counts, sums = totals[:, :, np.isin(self.features, self.graded)]
+        return Grades.measure(self.graded, sums, counts, n_features)
+
+    def ratings(self, rated: Histories) -> Csr:
+        """pairs x aspects"""
+        tags = Csr.empty(len(rated.events.data), 0) if rated.tags is None else rated.tags
+        tags = tags.keep(~np.isnan(tags.data) & np.isin(tags.indices, self.features))
+        return Csr(tags.indptr, ints(np.searchsorted(self.features, tags.indices)), tags.data, len(self.features))
 
     def gaps(self, rated: Histories) -> Csr:
         """pairs x aspects"""
         assert rated.ratings is not None
-        tags = Csr.empty(len(rated.ratings), 0) if rated.tags is None else rated.tags
-        tags = tags.keep(~np.isnan(tags.data) & np.isin(tags.indices, self.features))
-        aspects = ints(np.searchsorted(self.features, tags.indices))
-        gaps = tags.data - self.intercepts[aspects] - self.slopes[aspects] * rated.ratings[tags.rows]
-        return Csr(tags.indptr, aspects, floats(gaps / self.deviations[aspects]), len(self.features))
+        given = self.ratings(rated)
+        expected = self.intercepts[given.indices] + self.slopes[given.indices] * rated.ratings[given.rows]
+        return given.with_data((given.data - expected) / self.deviations[given.indices])
 
 
 def _totals(gaps: Csr, owners: Indices, height: int) -> tuple[Floats, Floats]:
@@ -80,7 +92,9 @@ def _unweighted(values: Csr, ratings: Floats) -> Aspects:
     chosen = np.sort(usable[np.argsort(-counts[usable], kind="stable")[:_MOST_ASPECTS]])
     slopes = mean(aspect * overall)[chosen] / overall_variances[chosen]
     intercepts, deviations = means[chosen] - slopes * overall_means[chosen], np.sqrt(variances[chosen])
-    return Aspects(ints(chosen), floats(intercepts), floats(slopes), floats(deviations), floats([]), floats([]))
+    return Aspects(
+        ints(chosen), floats(intercepts), floats(slopes), floats(deviations), floats([]), floats([]), ints([])
+    )
 
 
 def _left_out_residuals(data: Interactions) -> Floats:
@@ -116,4 +130,5 @@ def fit_aspects(data: Interactions, seed: int) -> Aspects | None:
     design = np.hstack(columns, dtype=np.float64)
     normal = design.T @ design + _PENALTY * np.eye(design.shape[1])
     by_user, by_item = np.split(floats(np.linalg.solve(normal, design.T @ _left_out_residuals(data)[pairs])), 2)
-    return replace(aspects, by_user=by_user, by_item=by_item)
+    graded = ints(np.intersect1d(aspects.features, general_aspects(rated, data.catalogue)))
+    return replace(aspects, by_user=by_user, by_item=by_item, graded=graded)
