@@ -90,7 +90,12 @@ def solver_featrec(task, factors, threads):
         with Workers.start(threads) as workers:
             events = Csr.from_scipy(matrix)
             users, items = (
-                Side(LocalRows(rows, workers), factors, np.full(rows.height, trust), np.full(rows.height, PENALTY))
+                Side(
+                    LocalRows(rows, workers),
+                    factors,
+                    np.tile([trust, 1], (rows.height, 1)),
+                    np.full(rows.height, PENALTY),
+                )
                 for rows, trust in ((events, CONFIDENCE), (events.transpose(), 1))
             )
             items.randomize(0)

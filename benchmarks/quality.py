@@ -118,7 +118,7 @@ class Quality:
             events = pl.concat(read(self.tasks / name / f"{part}.csv") for part in ("train", "test")).sort(PAIR)
             rng, catalogue = np.random.default_rng(0), self._dataset(name, events).items.text
             new = catalogue.filter(rng.random(len(catalogue)) < 0.2).implode()
-            held = events["item"].is_in(new) | (rng.random(len(events)) < 0.2)
+            held = events["item"].is_in(new).to_numpy() | (rng.random(len(events)) < 0.2)
             train, test = events.filter(~held), events.filter(held)
             rec = featrec.fit(self._dataset(name, train))
             both = rec.recommend_all(), rec.recommend_all(candidates=train["item"].unique())

@@ -21,19 +21,19 @@ def random_events(rng, users, items, density=0.2):
     return events
 
 
-def exact_rows(events, fixed, priors):
+def exact_rows(events, fixed, priors, targets=1):
     """Each row's minimum, by a direct solve."""
     rows = np.zeros_like(priors, float)
     for i in np.flatnonzero(events.any(axis=1)):
         hessian = fixed.T @ (np.maximum(events[i], 1)[:, None] * fixed) + PENALTY * np.eye(fixed.shape[1])
-        rows[i] = np.linalg.solve(hessian, events[i] @ fixed + PENALTY * priors[i])
+        rows[i] = np.linalg.solve(hessian, (events * targets)[i] @ fixed + PENALTY * priors[i])
     return rows
 
 
 def fitted(events, factors, epochs, features=None, workers=SERIAL):
     prior = None if features is None else Prior(sparse(features), events.any(axis=0))
     users, items = (
-        Side(LocalRows(sparse(side), workers), factors, np.ones(len(side)), np.full(len(side), PENALTY), *rest)
+        Side(LocalRows(sparse(side), workers), factors, np.ones((len(side), 2)), np.full(len(side), PENALTY), *rest)
         for side, rest in ((events, ()), (events.T, (prior, FEATURE_PENALTY)))
     )
     items.randomize(0)
@@ -49,11 +49,12 @@ def test_folding_in_solves_the_normal_equations(factors, seed):
     events, fixed = random_events(rng, 6, 200, 0.04), rng.normal(0, 0.1, (200, factors))
     fixed = fixed @ np.linalg.eigh(fixed.T @ fixed)[1]
     gram = floats(np.pad((fixed**2).sum(axis=0), (0, padded(factors) - factors)))
-    trust, fixed_trust = rng.uniform(0.5, 2, 6), rng.uniform(0.5, 2, 200)
+    scales, fixed_scales = rng.uniform(0.5, 2, (6, 2)), rng.uniform(0.5, 2, (200, 2))
+    trust, targets = (np.outer(scales[:, c], fixed_scales[:, c]) for c in (0, 1))
     priors = floats(rng.normal(0, 0.1, (6, factors)) * events.any(axis=1)[:, None])
 
-    found = fold_in(sparse(events), floats(fixed), fixed_trust, gram, trust, np.full(6, PENALTY), priors)
-    assert found == pytest.approx(exact_rows(events * trust[:, None] * fixed_trust, fixed, priors), abs=2e-4)
+    found = fold_in(sparse(events), floats(fixed), fixed_scales, gram, scales, np.full(6, PENALTY), priors)
+    assert found == pytest.approx(exact_rows(events * trust, fixed, priors, targets), abs=2e-4)
 
 
 @pytest.mark.parametrize("with_features", [False, True])

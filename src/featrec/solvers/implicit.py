@@ -2,7 +2,7 @@
 
     minimize  sum over i, j of c_ij (p_ij - u_i . v_j)^2  +  the penalties of the two sides
 
-Where there is an event, p_ij is 1 and c_ij its confidence; elsewhere they are 0 and 1. An event too faint to reach a
+Where there is an event, p_ij is its target and c_ij its confidence; elsewhere they are 0 and 1. An event below a
 confidence of 1 lowers p_ij instead, so it fades into the background. Users and items with no event are left out of
 the sum, or the model would learn that new means unwanted.
 
@@ -44,21 +44,21 @@ class Prior:
 class Side:
     """The users or the items while they are fitted.
 
-    They cost  penalties_j |v_j - sum over t of x_jt f_t|^2 + feature_penalty |f_t|^2.  An event's confidence is its
-    value times the `trust` of its user and of its item.
+    They cost  penalties_j |v_j - sum over t of x_jt f_t|^2 + feature_penalty |f_t|^2.  `scales` has two columns: an
+    event's confidence is its value times its user's and its item's first, and its target the product of their second.
     """
 
     def __init__(
         self,
         events: Rows,
         factors: int,
-        trust: Floats,
+        scales: Floats,
         penalties: Floats,
         prior: Prior | None = None,
         feature_penalty: float = 0,
     ) -> None:
         height, width = events.shape[0], padded(factors)
-        self.events, self.factors, self.trust, self.penalties = events, factors, floats(trust), floats(penalties)
+        self.events, self.factors, self.scales, self.penalties = events, factors, floats(scales), floats(penalties)
         self.prior, self.feature_penalty = prior, feature_penalty
         self.vectors = zeros(height, width)
         self.stiffness = np.ones(height, np.float32)
@@ -88,15 +88,15 @@ class Side:
             _turn(side.vectors, side._active, basis, workers)
             if side.prior:
                 side._turn_owed = basis if side._turn_owed is None else side._turn_owed @ basis
-        state = self.vectors, self.trust, self.penalties, self.features(workers)[1], self.stiffness
-        self.events.apply(solve_rows, (fixed.vectors, fixed.trust, gram, _ROW_STEPS), state)
+        state = self.vectors, self.scales, self.penalties, self.features(workers)[1], self.stiffness
+        self.events.apply(solve_rows, (fixed.vectors, fixed.scales, gram, _ROW_STEPS), state)
         self._solve_features(gram, _FEATURE_STEPS, workers)
         return gram
 
     def regress(self, prior: Prior, penalty: float, workers: Workers) -> tuple[Floats, Floats]:
-        """F and X F from a ridge regression of the vectors, as they are, on features."""
-        rigid = Side(self.events, self.factors, self.trust, self.penalties, prior, penalty)
-        rigid.vectors[:], rigid.stiffness[:] = self.vectors, 1e9
+        """F and X F from a ridge regression on features of the vectors, each divided by its target's scale."""
+        rigid = Side(self.events, self.factors, self.scales, self.penalties, prior, penalty)
+        rigid.vectors[:], rigid.stiffness[:] = self.vectors / self.scales[:, 1:], 1e9
         rigid._solve_features(np.ones(self.vectors.shape[1], np.float32), 2 * _FEATURE_STEPS, workers)
         return rigid.features(workers)
 
@@ -123,14 +123,14 @@ class Side:
 
 
 def fold_in(
-    events: Csr, fixed: Floats, fixed_trust: Floats, gram: Floats, trust: Floats, penalties: Floats, priors: Floats
+    events: Csr, fixed: Floats, fixed_scales: Floats, gram: Floats, scales: Floats, penalties: Floats, priors: Floats
 ) -> Floats:
     """Vectors for new rows of a fitted side, given the other side's rows that they touch and its Gram diagonal."""
     factors, wide = fixed.shape[1], [zeros(len(rows), len(gram)) for rows in (fixed, priors, priors)]
     others, centres, vectors = wide
     others[:, :factors], centres[:, :factors], vectors[:, :factors] = fixed, priors, priors
-    state = vectors, floats(trust), floats(penalties), centres, np.ones(events.height, np.float32)
-    solve_rows(events, others, floats(fixed_trust), gram, _FOLD_STEPS, *state)
+    state = vectors, floats(scales), floats(penalties), centres, np.ones(events.height, np.float32)
+    solve_rows(events, others, floats(fixed_scales), gram, _FOLD_STEPS, *state)
     return vectors[:, :factors]
 
 

@@ -15,14 +15,14 @@ _TINY = np.float32(1e-30)
 
 @inline
 def _add_events(
-    columns: Ints, confidence: Floats, size: int, fixed: Floats, width: Any, x: Floats, target: Any, out: Floats
+    columns: Ints, terms: Floats, size: int, fixed: Floats, width: Any, x: Floats, pulled: Any, out: Floats
 ) -> None:
-    """out += sum over the first `size` events of (max(c - 1, 0) * y . x - target * c) * y, four at a time.
+    """out += sum over the first `size` events of (weight * y . x - pulled * pull) * y, four at a time.
 
-    The events that fill up the last four have no confidence.
+    `terms` holds each event's weight and pull, and zeros for those that fill up the last four.
     """
-    one, zero, last = np.float32(1), np.float32(0), np.uint64(len(columns) - 1)
-    ahead = target or size > _CACHED  # Later passes over a short row find it in the cache.
+    last = np.uint64(len(columns) - 1)
+    ahead = pulled or size > _CACHED  # Later passes over a short row find it in the cache.
     for p in range(0, size, 4):
         at = np.uint64(p)
         y0, y1 = columns[at] * width, columns[min(at + np.uint64(1), last)] * width
@@ -32,17 +32,16 @@ def _add_events(
                 y = columns[min(at + np.uint64(q), last)] * width
                 for k in range(0, width, LANES):
                     prefetch(fixed, y + k)
-        d0 = d1 = d2 = d3 = splat(zero)
+        d0 = d1 = d2 = d3 = splat(0)
         for k in range(0, width, LANES):
             v = load(x, k)
             d0, d1 = fma(load(fixed, y0 + k), v, d0), fma(load(fixed, y1 + k), v, d1)
             d2, d3 = fma(load(fixed, y2 + k), v, d2), fma(load(fixed, y3 + k), v, d3)
-        c0, c1 = confidence[at], confidence[at + np.uint64(1)]
-        c2, c3 = confidence[at + np.uint64(2)], confidence[at + np.uint64(3)]
-        s0 = splat(max(c0 - one, zero) * total(d0) - target * c0)
-        s1 = splat(max(c1 - one, zero) * total(d1) - target * c1)
-        s2 = splat(max(c2 - one, zero) * total(d2) - target * c2)
-        s3 = splat(max(c3 - one, zero) * total(d3) - target * c3)
+        four = terms[at:]
+        s0 = splat(four[0, 0] * total(d0) - pulled * four[0, 1])
+        s1 = splat(four[1, 0] * total(d1) - pulled * four[1, 1])
+        s2 = splat(four[2, 0] * total(d2) - pulled * four[2, 1])
+        s3 = splat(four[3, 0] * total(d3) - pulled * four[3, 1])
         for k in range(0, width, LANES):
             v = fma(s1, load(fixed, y1 + k), fma(s0, load(fixed, y0 + k), load(out, k)))
             store(out, k, fma(s3, load(fixed, y3 + k), fma(s2, load(fixed, y2 + k), v)))
@@ -67,26 +66,27 @@ def _combine(out: Floats, scale: Any, a: Floats, b: Floats) -> None:
 def solve_rows(
     events: Csr,
     fixed: Floats,
-    fixed_trust: Floats,
+    fixed_scales: Floats,
     gram: Floats,
     steps: int,
     vectors: Floats,
-    trust: Floats,
+    scales: Floats,
     penalties: Floats,
     priors: Floats,
     stiffness: Floats,
 ) -> None:
     """Move each row x of `vectors` by preconditioned conjugate gradient towards the minimum of
 
-        x' diag(gram) x + sum over its events of (max(c - 1, 0) (y . x)^2 - 2 c y . x) + penalty |x - prior|^2
+        x' diag(gram) x + sum over its events of (max(c - 1, 0) (y . x)^2 - 2 c p y . x) + penalty |x - prior|^2
 
-    where y is the event's row of `fixed`, and c its value times both sides' trust. `priors` with no columns
-    means zero. Rows with no event are left alone. `stiffness` receives about how many times `gram` the Hessian is.
+    where y is the event's row of `fixed`, c its value times both sides' first scale, and p the product of their
+    second. `priors` with no columns means zero. Rows with no event are left alone. `stiffness` receives about how
+    many times `gram` the Hessian is.
     """
     width = fixed.shape[1]
     gradient, scaled = np.empty(width, np.float32), np.empty(width, np.float32)
     direction, image = np.empty(width, np.float32), np.empty(width, np.float32)
-    confidence = np.empty(len(events.data) + 3, np.float32)
+    terms = np.empty((len(events.data) + 3, 2), np.float32)
     for row in range(len(vectors)):
         first, last = events.indptr[row], events.indptr[row + 1] - 1
         if last < first:
@@ -94,10 +94,13 @@ def solve_rows(
         x, penalty, weight = vectors[row], splat(penalties[row]), np.float32(0)
         columns, values = events.indices[first : last + 1], events.data[first : last + 1]
         for p in range(len(columns)):
-            confidence[p] = values[p] * trust[row] * fixed_trust[np.uint32(columns[p])]
-            weight += confidence[p]
-        for p in range(3):
-            confidence[len(columns) + p] = 0
+            other = np.uint32(columns[p])
+            confidence = values[p] * scales[row, 0] * fixed_scales[other, 0]
+            terms[p, 0] = max(confidence - np.float32(1), np.float32(0))
+            terms[p, 1] = confidence * scales[row, 1] * fixed_scales[other, 1]
+            weight += confidence
+        for p in range(len(columns), len(columns) + 3):
+            terms[p, 0] = terms[p, 1] = 0
         stiffness[row] = 1 + weight / len(fixed)
 
         for k in range(0, width, LANES):
@@ -108,13 +111,13 @@ def solve_rows(
         for step in range(steps + 1):
             # Step 0 completes the gradient, and the others apply the Hessian: one call site keeps the code small.
             along, out = (direction, image) if step else (x, gradient)
-            onward, target = events.indices[first:], np.float32(step == 0)
+            onward, pulled = events.indices[first:], np.float32(step == 0)
             if width == 64:  # The same call, but a width known to the compiler unrolls its loops.
-                _add_events(onward, confidence, len(columns), fixed, np.int64(64), along, target, out)
+                _add_events(onward, terms, len(columns), fixed, np.int64(64), along, pulled, out)
             elif width == 128:
-                _add_events(onward, confidence, len(columns), fixed, np.int64(128), along, target, out)
+                _add_events(onward, terms, len(columns), fixed, np.int64(128), along, pulled, out)
             else:
-                _add_events(onward, confidence, len(columns), fixed, width, along, target, out)
+                _add_events(onward, terms, len(columns), fixed, width, along, pulled, out)
             if step:
                 length = previous / (_dot(direction, image) + _TINY)
                 _combine(x, -length, direction, x)

@@ -9,7 +9,7 @@ import featrec
 from benchmarks import synthetic
 from featrec.evaluation import score
 from featrec.models.fcr import evidence, tuning
-from featrec.models.fcr.blend import DEFAULT, Contest
+from featrec.models.fcr.blend import DEFAULT, NEIGHBOURS, Contest
 from featrec.models.fcr.validation import sample_users, twins
 from featrec.solvers.workers import SERIAL
 from featrec.sparse import floats, ints
@@ -35,6 +35,7 @@ def test_the_blend_gradient_is_the_slope_of_its_loss():
     contest = Contest(
         items, floats(rng.random((3, 9, 6))), chosen, floats(rng.normal(size=9)), traits, np.arange(12) < 8
     )
+    contest.parts[NEIGHBOURS, items >= 8] = 0  # No link leads to a new item.
     weights = np.array(DEFAULT)
     slope = approx_fprime(weights, lambda at: contest.loss(at)[0], 1e-3)
     assert contest.loss(weights)[1] == pytest.approx(slope, rel=0.02, abs=0.03)
@@ -92,7 +93,7 @@ def test_large_data_is_tuned_on_a_sample(world, monkeypatch):
     monkeypatch.setattr("featrec.models.fcr.sample_size", lambda events: 7000)
     monkeypatch.setattr(tuning, "_SMALL", 7000)
     data, rec, test, _ = world
-    assert score(featrec.fit(data, factors=32), test)["ndcg"] > 0.9 * score(rec, test)["ndcg"]
+    assert score(featrec.fit(data, factors=32), test)["ndcg@10"] > 0.9 * score(rec, test)["ndcg@10"]
 
 
 def test_new_and_known_items_share_one_scale(world):

@@ -12,7 +12,7 @@ from featrec.models.fcr.settings import RankingSettings
 from featrec.solvers.implicit import Side
 from featrec.sparse import Floats, Offsets, floats
 
-_USER_TRUST_POWER = -0.4
+_USER_RARITY = 0.4
 _PENALTY_POWER = 0.25
 _NEW_ITEM_RIDGE = 0.1
 _ENOUGH_EVENTS = 20_000
@@ -20,20 +20,24 @@ _ENOUGH_EVENTS = 20_000
 
 @dataclass(frozen=True)
 class Weighing:
-    """How the events and the penalty of a user or an item depend on its number of events."""
+    """How the confidence, the targets and the penalty of a user or an item depend on its number of events."""
 
-    trust_scale: float
-    trust_power: float
+    typical: tuple[float, ...]
+    powers: tuple[float, ...]
+    """Both hold a figure for confidence and one for targets."""
     penalty: float
     mean_count: float
 
     @classmethod
-    def measure(cls, counts: Offsets, mean_trust: float, power: float, penalty: float) -> Weighing:
+    def measure(cls, counts: Offsets, confidence: float, powers: tuple[float, float], penalty: float) -> Weighing:
         active = counts[counts > 0].astype(np.float64)
-        return cls(float(mean_trust / np.average(active**power, weights=active)), power, penalty, float(active.mean()))
+        means = [float(np.average(active**power, weights=active)) for power in powers]
+        return cls((confidence / means[0], 1 / means[1]), powers, penalty, float(active.mean()))
 
-    def trust(self, counts: Floats | Offsets) -> Floats:
-        return floats(self.trust_scale * np.maximum(counts, 1) ** self.trust_power)
+    def scales(self, counts: Floats | Offsets) -> Floats:
+        scales = floats(np.power.outer(np.maximum(counts, 1), self.powers) * self.typical)
+        scales[counts == 0, 1] = 1  # What features predict is on the typical item's scale.
+        return scales
 
     def penalties(self, counts: Floats | Offsets) -> Floats:
         return floats(self.penalty * ((counts + 1) / (self.mean_count + 1)) ** _PENALTY_POWER)
@@ -68,11 +72,13 @@ def factorize(material: Material, settings: RankingSettings, run: Run) -> Factor
     prior = material.prior if len(material.prior.features.data) else None
     weight = settings.feature_weight if prior else 0
     penalty = _penalty(material, settings, weight)
-    user_weighing = Weighing.measure(by_user.counts, settings.confidence, _USER_TRUST_POWER, penalty)
-    item_weighing = Weighing.measure(by_item.counts, 1, -settings.rarity, penalty)
+    # Scaling a row's targets by s weighs all its pairs by s^2. Its events' confidence gives much of that back.
+    power = settings.prominence
+    user_weighing = Weighing.measure(by_user.counts, settings.confidence, (-_USER_RARITY - power, power), penalty)
+    item_weighing = Weighing.measure(by_item.counts, 1, (-settings.rarity - 1.3 * power, power), penalty)
 
-    users = Side(by_user, size, user_weighing.trust(by_user.counts), user_weighing.penalties(by_user.counts))
-    item_terms = by_item, size, item_weighing.trust(by_item.counts), item_weighing.penalties(by_item.counts)
+    users = Side(by_user, size, user_weighing.scales(by_user.counts), user_weighing.penalties(by_user.counts))
+    item_terms = by_item, size, item_weighing.scales(by_item.counts), item_weighing.penalties(by_item.counts)
     items = Side(*item_terms, prior, penalty / weight) if weight else Side(*item_terms)
     items.randomize(run.seed)
     users.improve(items, workers)
@@ -90,7 +96,7 @@ def factorize(material: Material, settings: RankingSettings, run: Run) -> Factor
         feature_vectors[prior.columns, :size] = fitted[:, :size]
         if weight:
             overlap, length = (np.einsum("jk,jk->j", v, predicted) for v in (items.features(workers)[1], predicted))
-            explained += np.clip(overlap / (length + 1e-30), 0, 1)
+            explained += np.clip(overlap / (length + 1e-30), 0, items.scales[:, 1])
         new = np.flatnonzero(by_item.counts == 0)
         items.vectors[new, :size] = (material.x.take(new).scipy() @ feature_vectors)[:, :size]
     return Factors(

@@ -90,9 +90,9 @@ class RankingHead(Head):
         vectors = fold_in(
             strengths,
             items.vectors[rows, :-1] / traits[:, [_GAIN]],
-            self.item_weighing.trust(traits[:, _COUNT]),
+            self.item_weighing.scales(traits[:, _COUNT]),
             self.item_gram,
-            self.user_weighing.trust(counts),
+            self.user_weighing.scales(counts),
             self.user_weighing.penalties(counts),
             np.zeros((len(counts), items.vectors.shape[1] - 1), np.float32),
         )
@@ -111,9 +111,9 @@ class RankingHead(Head):
             vectors = fold_in(
                 self.signal.strengths(Histories(audience.events, audience.ratings)),
                 users * (self.typical_user / (lengths(users, self.item_gram) + 1e-15))[:, None],
-                self.user_weighing.trust(np.full(len(users), self.user_weighing.mean_count, np.float32)),
+                self.user_weighing.scales(np.full(len(users), self.user_weighing.mean_count, np.float32)),
                 self.user_gram,
-                self.item_weighing.trust(counts),
+                self.item_weighing.scales(counts),
                 self.item_weighing.penalties(counts),
                 vectors,
             )

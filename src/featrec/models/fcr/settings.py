@@ -17,6 +17,7 @@ class RankingSettings:
     penalty: float = 4.0
     confidence: float = 15.0
     rarity: float = 0.2
+    prominence: float = 0.15
     feature_weight: float = 1.0
     own: bool = True
     selected: float = 1.0
@@ -35,6 +36,8 @@ class Settings:
     """How many unobserved pairs a typical event outweighs."""
     rarity: Share | None = None
     """Events on an item count in proportion to its popularity to the power -rarity."""
+    prominence: Share | None = None
+    """How much more a missing event says when the user is active and the item well known."""
     feature_weight: Annotated[float, Between(0, 1e3)] | None = None
     """The prior variance that known items' vectors get from their features, against that from themselves.
     At 0, features serve new items only."""

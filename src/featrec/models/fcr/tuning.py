@@ -27,6 +27,7 @@ _LARGEST_VECTORS = 50e6
 _LADDERS: dict[str, tuple[float, ...]] = {
     "penalty": (0.1, 0.25, 0.5, 1, 1.6, 2.5, 4, 5.5, 7.5, 10, 14, 20, 30),
     "rarity": (0, 0.2, 0.4, 0.6),
+    "prominence": (0, 0.15, 0.3),
     "confidence": (2, 5, 15, 40, 100),
     "feature_weight": (0.03, 0.1, 0.3, 1, 3, 10),
 }
@@ -35,7 +36,8 @@ _WORTH_MORE_FACTORS = 1.005
 _WORTH_FEATURES = 1.01
 # Validation hides all of a new item's events and few of a known one's, so at face value it favours new items.
 # They get at most this much of their share of the held-out events, as places in the top ten.
-_NEW_ITEMS_DUE = 0.65
+_NEW_ITEMS_DUE = 0.5
+_LONG_TAIL = 0.75
 _NEW_ITEM_SCALES = np.exp(np.arange(-1.5, 1.5, 0.04))
 
 
@@ -106,7 +108,7 @@ def tune(sample: Interactions, events: int, rows: int, given: Mapping[str, Any],
         return Tuned(start, notes=("Too few events to validate on, so the settings are the defaults.",))
     search, bare = (_Search(validation, m, given, run) for m in (material, material.without_features()))
     quick = replace(start, factors=min(start.factors, 128 if events <= _SMALL else 64), epochs=min(start.epochs, 3))
-    order = "penalty", "rarity", "confidence"
+    order = "penalty", "rarity", "prominence", "confidence"
 
     has_features, gain = bool(len(material.prior.features.data)), 1.0
     if has_features and start.feature_weight:
@@ -144,10 +146,14 @@ def _new_item_scale(validation: Validation, assembly: Assembly, blend: Blend) ->
     def share(factor: float) -> float:
         return float(validation.made_new[known.merged(new, factor).items].mean())
 
+    # Promising items with no event, for each promising known one. So many are a long tail rather than arrivals.
+    promising = groups[2][new.merged(unwanted, 1).items].mean()
+    doubt = 2 * (promising * groups[1].sum() > _LONG_TAIL * (1 - promising) * groups[0].sum())
+
     def worth(factor: float) -> float:
-        lists = known.merged(unwanted, factor)
-        both = quality(lists, validation.on_known), quality(lists.merged(new, factor), validation.wanted)
-        return float(sum(scores.mean() for scores in both))
+        cases = (unwanted, validation.on_known), (new, validation.wanted)
+        if_unwanted, if_new = (quality(known.merged(items, factor), wanted).mean() for items, wanted in cases)
+        return float(doubt * if_unwanted + if_new)
 
     most = min((factor for factor in _NEW_ITEM_SCALES if share(factor) >= due), default=1)
     return float(max((factor for factor in _NEW_ITEM_SCALES[::-1] if factor <= most), key=worth))
