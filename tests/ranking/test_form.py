@@ -14,7 +14,7 @@ sizes = st.integers(1, 11), st.integers(1, 90), st.integers(1, 20), st.booleans(
 
 
 def example(n_users, n_items, width, attentive, seed):
-    """Some items are corrected and two are added, so the catalogue has a patch."""
+    """Some items are corrected and two are added, in two patches, of which the newer overrules the older."""
     rng = np.random.default_rng(seed)
 
     def some(*shape):
@@ -31,7 +31,9 @@ def example(n_users, n_items, width, attentive, seed):
     items = Items.build(sparse(x), f, e, shared, direct)
     changed = np.flatnonzero(np.append(rng.random(n_items) < 0.2, [True, True]))
     stale = items.take(np.where(np.isin(np.arange(n_items), changed), total - 1, np.arange(n_items)))
-    catalogue = Catalogue(f, stale, sparse(links)).patched(changed, items.take(changed))
+    again = rng.random(len(changed)) < 0.5
+    catalogue = Catalogue(f, stale, sparse(links)).patched(changed, items.take(np.where(again, 0, changed)))
+    catalogue = catalogue.patched(changed[again][::-1], items.take(changed[again][::-1]))
     users = Users(u, baselines, sparse(own), sparse(history), sparse(attention) if attentive else None)
     return catalogue, users, scores, rng
 

@@ -19,7 +19,7 @@ from numpy.typing import ArrayLike
 from featrec.ranking.products import PANEL, add_product, dense_scores, pack, sampled_dots, sampled_product, sampled_walk
 from featrec.ranking.topk import select
 from featrec.solvers.workers import spans
-from featrec.sparse import Csr, Floats, Indices, Ints, floats, ints
+from featrec.sparse import Csr, Floats, Indices, Ints, Mask, floats, ints
 
 _BLOCK_CELLS = 1 << 19
 _MIN_BLOCK_USERS = 16
@@ -127,38 +127,39 @@ class Contributions:
 
 @dataclass(frozen=True)
 class Catalogue:
-    """Fitted items, under a patch of corrected and added ones, so that an update never copies the rest."""
+    """Fitted items, under patches of corrected and added ones, so that an update never copies or indexes the rest."""
 
     feature_vectors: Floats
     fitted: Items
     neighbours: Csr | None = None
-    patch: Items | None = None
-    patch_rows: Ints | None = None
-    """Where each item of the patch stands, ascending. Rows past the fitted items leave no gap."""
+    patches: tuple[tuple[Ints, Items], ...] = ()
+    """The newest first, each with where its items stand, ascending. Rows past the fitted items leave no gap."""
 
     def __len__(self) -> int:
-        return len(self.fitted) if self.patch_rows is None else max(len(self.fitted), int(self.patch_rows[-1]) + 1)
+        return max([len(self.fitted), *(int(rows[-1]) + 1 for rows, _ in self.patches)])
 
     def patched(self, rows: Indices, items: Items) -> Catalogue:
         """With these rows replaced or appended."""
         if not len(rows):
             return self
-        if self.patch is not None and self.patch_rows is not None:
-            rows, items = np.concatenate([rows, self.patch_rows]), Items.stack([items, self.patch])
-        rows, newest = np.unique(rows, return_index=True)
-        return replace(self, patch=items.take(newest), patch_rows=ints(rows))
+        rows, order = np.unique(rows, return_index=True)
+        return replace(self, patches=((ints(rows), items.take(order)), *self.patches))
 
     def take(self, rows: Indices) -> Items:
-        if self.patch is None or self.patch_rows is None:
+        parts, places, left = [], [], np.arange(len(rows))
+        for patch_rows, patch in self.patches:
+            at, here = _find(patch_rows, rows[left])
+            if here.any():
+                parts.append(patch.take(at[here]))
+                places.append(left[here])
+                left = left[~here]
+        if not parts:
             return self.fitted.take(rows)
-        places = np.searchsorted(self.patch_rows, rows).clip(max=len(self.patch_rows) - 1)
-        changed = self.patch_rows[places] == rows
-        both = Items.stack([self.fitted.take(rows[~changed]), self.patch.take(places[changed])])
-        return both.take(np.argsort(np.argsort(changed, kind="stable")))
+        return Items.stack([*parts, self.fitted.take(rows[left])]).take(np.argsort(np.concatenate([*places, left])))
 
     def covering(self, cells: Csr) -> tuple[Items, Csr]:
         """Plain items that include the columns of `cells`, and `cells` renumbered to match."""
-        if self.patch_rows is None or not np.isin(cells.indices, self.patch_rows).any():
+        if not any(_find(rows, cells.indices)[1].any() for rows, _ in self.patches):
             return self.fitted, cells
         rows, columns = np.unique(cells.indices, return_inverse=True)
         return self.take(rows), Csr(cells.indptr, ints(columns), cells.data, len(rows))
@@ -169,10 +170,10 @@ class Catalogue:
 
     def _padded_scores(self, users: Users, out: Floats) -> Floats:
         self.fitted.write_scores(users, out)
-        if self.patch is not None:
-            changed = _buffer(len(out), len(self.patch))
-            self.patch.write_scores(users, changed)
-            out[:, self.patch_rows] = changed[:, : len(self.patch)]
+        for rows, patch in reversed(self.patches):
+            changed = _buffer(len(out), len(patch))
+            patch.write_scores(users, changed)
+            out[:, rows] = changed[:, : len(patch)]
         if users.history is not None and self.neighbours is not None:
             add_product(users.history, self.neighbours, out)
         return out
@@ -234,6 +235,12 @@ class Catalogue:
 def _buffer(users: int, items: int) -> Floats:
     """Room for a block of scores. An odd number of panels a row keeps rows from colliding in the cache."""
     return np.empty((users, (-(-items // PANEL) | 1) * PANEL), np.float32)
+
+
+def _find(ascending: Ints, rows: Indices) -> tuple[Indices, Mask]:
+    """Where each of `rows` stands in `ascending`, and whether it is there at all."""
+    at = np.searchsorted(ascending, ints(rows)).clip(max=len(ascending) - 1)
+    return at, ascending[at] == rows
 
 
 def _lookup(row: Csr | None, columns: Indices) -> Floats:

@@ -74,10 +74,8 @@ def similar(state: State, subject: Subject, k: int, allowed: Floats | None) -> p
     """likeness = the mean of what the subject has of three signs: the cosine of TF-IDF features, the cosine of
     vectors, and its link to the item as a share of its strongest."""
     (space, fitted), scored = _fitted_space(state), state.ranking.catalogue
-    catalogue = Catalogue(scored.feature_vectors, fitted, scored.neighbours)
-    if scored.patch is not None and scored.patch_rows is not None:
-        changed = space.place(state.features.take(scored.patch_rows), scored.patch.vectors)
-        catalogue = catalogue.patched(scored.patch_rows, changed)
+    patches = tuple((rows, space.place(state.features.take(rows), patch.vectors)) for rows, patch in scored.patches)
+    catalogue = Catalogue(scored.feature_vectors, fitted, scored.neighbours, patches)
 
     query, rows = space.place(subject.features, subject.item.vectors), ints([subject.row] if subject.row >= 0 else [])
     itself = Csr(offsets([len(rows)]), rows, np.ones(len(rows), np.float32), len(catalogue))

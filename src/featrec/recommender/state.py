@@ -33,10 +33,7 @@ class Scorer:
 
     @cached_property
     def catalogue(self) -> Catalogue:
-        if not self.patch:
-            return self.fitted
-        rows, items = self.patch.merged
-        return replace(self.fitted, patch=items, patch_rows=rows)
+        return replace(self.fitted, patches=self.patch.newest_first)
 
     def patched(self, rows: Indices, items: Items) -> Scorer:
         return replace(self, patch=self.patch.updated(rows, items))
