@@ -146,7 +146,9 @@ def profile(state: State, user: Cohort, k: int) -> pl.DataFrame:
     features, at, counts = np.unique(items.features.indices, return_inverse=True, return_counts=True)
     shared, own = catalogue.tastes(user.users, features)
     rows = items.features.rows
-    contributions = items.features.data * (items.shared[rows] * shared[at] + items.direct[rows] * own[at])
+    # Where features play no part in an item's own score, they still say what the user would like in a new one.
+    gains = np.where(items.shared + items.direct > 0, (items.shared, items.direct), 1)[:, rows]
+    contributions = items.features.data * (gains[0] * shared[at] + gains[1] * own[at])
     tastes = floats(np.bincount(at, contributions, len(features)) / (counts + _DOUBT))
     evidence, aspects = Evidence(state, user.histories), {}
     if (grades := state.grades) is not None:

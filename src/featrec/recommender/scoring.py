@@ -56,7 +56,7 @@ def cohorts(state: State, scorer: Scorer, rows: Indices, fall_back: bool = True)
         members = rows[places]
         histories = state.histories(members)
         users = scorer.head.users(histories, scorer.catalogue, members if as_fitted else None)
-        blank = _without_taste(scorer, histories, users) if fall_back else None
+        blank = _without_taste(state, scorer, histories, users) if fall_back else None
         if blank is None or not blank.any():
             found.append(Cohort(places, histories, users))
             continue
@@ -76,8 +76,8 @@ def one_user(state: State, scorer: Scorer, row: int, visit: Visit | None, fall_b
         histories = _visited(histories, visit.items, visit.ratings)
         scored, catalogue = _with_likes(state, scorer, histories, visit.likes)
     users = scorer.head.users(scored, catalogue, rows if stored and visit is None else None)
-    has_vector = len(scored.events.data) and np.count_nonzero(users.vectors)
-    if fall_back and not has_vector and _without_taste(scorer, scored, users)[0]:
+    has_taste = scored.ratings is None and len(scored.events.data) and np.count_nonzero(users.vectors)
+    if fall_back and not has_taste and _without_taste(state, scorer, scored, users)[0]:
         return _popular(_FIRST, histories, users)
     return Cohort(_FIRST, histories, users)
 
@@ -110,8 +110,8 @@ def _visited(history: Histories, items: Ints, ratings: Floats) -> Histories:
     )
 
 
-def _without_taste(scorer: Scorer, histories: Histories, users: Users) -> Mask:
-    """Users with no events, or for whom every item would get the same score."""
+def _without_taste(state: State, scorer: Scorer, histories: Histories, users: Users) -> Mask:
+    """Users with no events, for whom every item would get the same score, or who would get more of what they dislike."""
     blank: Mask = np.logical_not(users.vectors.any(axis=1))
     if blank.any():
         if users.own is not None:
@@ -119,7 +119,11 @@ def _without_taste(scorer: Scorer, histories: Histories, users: Users) -> Mask:
         if users.history is not None and (neighbours := scorer.catalogue.neighbours) is not None:
             sources = users.history.keep((users.history.indices < neighbours.height) & (users.history.data != 0))
             blank[sources.rows[neighbours.indptr[sources.indices + 1] > neighbours.indptr[sources.indices]]] = False
-    blank[histories.events.counts == 0] = True
+    events = histories.events
+    if histories.ratings is not None and scorer.head is not state.rating.head:
+        # A head that learns from choices alone has nothing to go on when every choice was regretted.
+        events = events.keep(~(histories.ratings < state.neutral_rating))
+    blank[events.counts == 0] = True
     return blank
 
 

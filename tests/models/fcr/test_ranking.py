@@ -122,3 +122,14 @@ def test_the_tags_that_a_user_chose_decide_between_items():
 def test_a_blend_of_the_wrong_length_is_refused(shop_data):
     with pytest.raises(featrec.InputError, match="blend: needs 29 numbers"):
         featrec.fit(shop_data, blend="1,2")
+
+
+def test_someone_who_disliked_everything_gets_popular_items_and_not_more_of_it(clubs):
+    rec = featrec.fit(featrec.Dataset(clubs.events, clubs.features), tune=False, rating_sweeps=5)
+    rec = rec.update(events=pl.DataFrame({"user": ["ed", "flo"], "item": "i0", "rating": [1.0, 5.0]}))
+    assert rec.recommend(["ed", "flo"], 1)["source"].to_list() == ["popular", "personal"]
+    assert rec.recommend(history={"i0": 1}, k=1)["source"].to_list() == ["popular"]
+
+
+def test_a_profile_is_not_empty_when_features_serve_new_items_only(shop_data):
+    assert set(featrec.fit(shop_data, feature_weight=0).profile("ann")["feature"]) == {"scifi", "space"}

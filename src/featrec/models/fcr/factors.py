@@ -79,7 +79,7 @@ def factorize(material: Material, settings: RankingSettings, run: Run) -> Factor
 
     users = Side(by_user, size, user_weighing.scales(by_user.counts), user_weighing.penalties(by_user.counts))
     item_terms = by_item, size, item_weighing.scales(by_item.counts), item_weighing.penalties(by_item.counts)
-    items = Side(*item_terms, prior, penalty / weight) if weight else Side(*item_terms)
+    items = Side(*item_terms, prior, penalty / max(weight, 1e-9)) if weight else Side(*item_terms)
     items.randomize(run.seed)
     users.improve(items, workers)
     for epoch in range(settings.epochs):

@@ -19,6 +19,7 @@ from featrec.models.fcr.material import Material
 from featrec.models.fcr.settings import RankingSettings
 from featrec.models.fcr.validation import Validation, quality
 from featrec.progress import silent
+from featrec.ranking.metrics import PerUser
 
 _FEWEST_EVENTS = 300
 _SMALL = 1_000_000
@@ -31,9 +32,11 @@ _LADDERS: dict[str, tuple[float, ...]] = {
     "confidence": (2, 5, 15, 40, 100),
     "feature_weight": (0.03, 0.1, 0.3, 1, 3, 10),
 }
-_WORTH_A_STEP = 1.002
-_WORTH_MORE_FACTORS = 1.005
-_WORTH_FEATURES = 1.01
+_STANDARD_ERRORS = 1.0
+_LEAST_GAIN = 0.002
+_FEATURE_MARGIN = 0.01
+# A long list is a steadier guide than the top ten.
+_LIST = 30
 # Validation hides all of a new item's events and few of a known one's, so at face value it favours new items.
 # They get at most this much of their share of the held-out events, as places in the top ten.
 _NEW_ITEMS_DUE = 0.5
@@ -54,23 +57,34 @@ def sample_size(events: int) -> int:
 
 
 class _Search:
-    """Coordinate ascent along fixed ladders of values, by NDCG on held-out events of known items."""
+    """Coordinate ascent along fixed ladders of values, by NDCG on held-out events of known and of new items."""
 
     def __init__(self, validation: Validation, material: Material, given: Mapping[str, Any], run: Run) -> None:
         self.validation, self.material, self._given, self._run = validation, material, given, run
-        self._scores: dict[RankingSettings, float] = {}
+        self._scores: dict[RankingSettings, list[PerUser]] = {}
 
     def fit(self, settings: RankingSettings) -> Assembly:
         self._run.progress("Choosing settings", len(self._scores), 0)
         return Assembly(self.material, settings, replace(self._run, progress=silent))
 
-    def score(self, settings: RankingSettings, assembly: Assembly | None = None) -> float:
+    def scores(self, settings: RankingSettings, assembly: Assembly | None = None) -> list[PerUser]:
+        """Among the known items and, if they have features, among the new ones."""
         if settings not in self._scores:
-            assembly = assembly or self.fit(settings)
-            # A long list is a steadier guide than the top ten.
-            lists = self.validation.lists(assembly, Blend.of(settings.blend), assembly.known, 30)
-            self._scores[settings] = float(quality(lists, self.validation.on_known).mean())
+            assembly, validation = assembly or self.fit(settings), self.validation
+            groups = [(assembly.known, validation.on_known)]
+            if self.material.features.counts[validation.on_new.indices].any():
+                groups.append((validation.like_new, validation.on_new))
+            lists = validation.lists(assembly, Blend.of(settings.blend), [among for among, _ in groups], _LIST)
+            self._scores[settings] = [quality(found, wanted) for found, (_, wanted) in zip(lists, groups, strict=True)]
         return self._scores[settings]
+
+    def beats(self, trial: RankingSettings, best: RankingSettings) -> bool:
+        """By more than chance would explain: following every rise in a noisy score ends below the defaults."""
+        old, new = self.scores(best), self.scores(trial)
+        # Each group counts by its relative change, unless it scores so low that this would be noise.
+        changes = [(b - a) / max(a.mean(), old[0].mean(), 1e-9) for a, b in zip(old, new, strict=True)]
+        error = sum(change.var() / len(change) for change in changes) ** 0.5
+        return bool(sum(change.mean() for change in changes) > _STANDARD_ERRORS * error + _LEAST_GAIN)
 
     def climb(self, best: RankingSettings, *names: str) -> RankingSettings:
         for name in (name for name in names if name not in self._given):
@@ -80,9 +94,10 @@ class _Search:
             for direction in (above, below):
                 for value in direction:
                     trial = replace(best, **{name: value})  # type: ignore[arg-type]
-                    if self.score(trial) <= self.score(best) * _WORTH_A_STEP:
+                    if self.beats(trial, best):
+                        best = trial
+                    elif self.scores(trial)[0].mean() <= self.scores(best)[0].mean() * (1 + _LEAST_GAIN):
                         break
-                    best = trial
                 if getattr(best, name) != start:
                     break
         return best
@@ -93,7 +108,8 @@ class _Search:
         while "factors" not in self._given and best.factors * 2 <= most:
             trial = replace(best, factors=best.factors * 2)
             wider = self.fit(trial)
-            if self.score(trial, wider) <= self.score(best, assembly) * _WORTH_MORE_FACTORS:
+            self.scores(best, assembly), self.scores(trial, wider)
+            if not self.beats(trial, best):
                 break
             best, assembly = trial, wider
         return assembly
@@ -110,11 +126,17 @@ def tune(sample: Interactions, events: int, rows: int, given: Mapping[str, Any],
     quick = replace(start, factors=min(start.factors, 128 if events <= _SMALL else 64), epochs=min(start.epochs, 3))
     order = "penalty", "rarity", "prominence", "confidence"
 
-    has_features, gain = bool(len(material.prior.features.data)), 1.0
+    has_features, gain, helpful = bool(len(material.prior.features.data)), 0.0, False
     if has_features and start.feature_weight:
         best = search.climb(quick, *order, "feature_weight", "penalty")
-        gain = search.score(best) / max(bare.score(bare.climb(best, "penalty")), 1e-9)
-    if gain < _WORTH_FEATURES and not (has_features and given.get("feature_weight")):
+        known, *new = (scores.mean() for scores in search.scores(best))
+        gain = known / max(bare.scores(bare.climb(best, "penalty"))[0].mean(), 1e-9) - 1
+        # Features that clearly place new items are no junk, so they get the benefit of the doubt.
+        telling = (
+            new and new[0] > 3 * quality(validation.at_random(validation.like_new, _LIST), validation.on_new).mean()
+        )
+        helpful = "feature_weight" in given or gain > (-_FEATURE_MARGIN if telling else _FEATURE_MARGIN)
+    if not helpful:
         # The very search that data without features gets, so that useless ones change nothing.
         best = replace(bare.climb(quick, *order, "penalty"), feature_weight=0)
 
@@ -138,7 +160,7 @@ def _learn_blend(validation: Validation, assembly: Assembly) -> Blend:
 def _new_item_scale(validation: Validation, assembly: Assembly, blend: Blend) -> float:
     """What puts new items on the known ones' scale, given that an item with no event may be new or merely unwanted."""
     groups = assembly.known, validation.made_new, ~assembly.known & ~validation.made_new
-    known, new, unwanted = (validation.lists(assembly, blend, among) for among in groups)
+    known, new, unwanted = validation.lists(assembly, blend, groups)
     if not (new.scores > 0).any():  # Their only features were the tags that came with their events.
         return 1
     due = _NEW_ITEMS_DUE * len(validation.on_new.data) / len(validation.wanted.data)
@@ -162,17 +184,21 @@ def _new_item_scale(validation: Validation, assembly: Assembly, blend: Blend) ->
 def _report(
     validation: Validation, assembly: Assembly, blend: Blend, gain: float | None
 ) -> tuple[dict[str, float], tuple[str, ...]]:
-    ours = float(quality(validation.lists(assembly, blend, assembly.known), validation.on_known).mean())
+    known, lists = validation.lists(assembly, blend, [assembly.known, validation.like_new])
+    ours = float(quality(known, validation.on_known).mean())
     popular = float(quality(validation.popular(), validation.on_known).mean())
     figures = {"ndcg": ours, "popular_ndcg": popular}
     notes = [f"Validation NDCG@10: {ours:.4f}, against {popular:.4f} for the most popular items."]
     if gain is not None:
-        figures["feature_gain"] = gain - 1
+        figures["feature_gain"] = gain
         if assembly.settings.feature_weight:
-            notes.append(f"Features added {gain - 1:.1%} on known items.")
+            notes.append(
+                f"Features added {gain:.1%} on known items."
+                if gain > 0
+                else "Features made no clear difference on known items."
+            )
         else:
             notes.append("Features did not help on known items, so they are used for new items only.")
-        lists = validation.lists(assembly, blend, validation.like_new)
         if len(validation.on_new.data) and (lists.scores > 0).any():
             figures["new_item_ndcg"] = float(quality(lists, validation.on_new).mean())
             notes.append(f"Among new items alone, from their features: {figures['new_item_ndcg']:.4f}.")

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from featrec.interactions import Histories, Interactions
 from featrec.models.base import Run
@@ -16,7 +15,7 @@ from featrec.models.fcr.blend import Blend, Contest
 from featrec.models.fcr.evidence import longest_history
 from featrec.models.fcr.material import Material
 from featrec.ranking.form import Catalogue, Users
-from featrec.ranking.metrics import hits, ndcg
+from featrec.ranking.metrics import PerUser, hits, ndcg
 from featrec.solvers.sparse_product import largest_products
 from featrec.solvers.workers import spans
 from featrec.sparse import Csr, Floats, Ints, Mask, Offsets, floats, ints
@@ -25,6 +24,8 @@ R = TypeVar("R")
 
 _NEW_EVERY = 7
 _TWIN_COSINE, _TWIN_OVERLAP = 0.4, 5
+# A few copies are part of what a model should learn from. This share of the events would drown out the rest.
+_MANY_COPIES = 0.25
 _HELD_EVENTS = 0.15
 _MOST_USERS = 3000
 _RIVALS = 100
@@ -103,6 +104,8 @@ class Validation:
         ranking = np.argsort(-counts, kind="stable")[: active.sum()]
         self.made_new[ranking[rng.integers(_NEW_EVERY) :: _NEW_EVERY]] = True
         _, draws = np.unique(twins(events)[events.rows] * events.width + events.indices, return_inverse=True)
+        if draws.max() > (1 - _MANY_COPIES) * len(draws):
+            draws = np.arange(len(draws))
         held = self.made_new[events.indices] | (rng.random(len(draws))[draws] < _HELD_EVENTS)
         self._train = data.keep(~held)
         if ratings is not None:
@@ -135,14 +138,20 @@ class Validation:
 
         return self._workers.map(run, spans(len(self._users), 256))
 
-    def lists(self, assembly: Assembly, blend: Blend, among: Mask, k: int = 10) -> Lists:
-        offsets, seen = only(among), self._histories.events
-        blocks = self._each_block(
-            assembly,
-            blend,
-            lambda catalogue, users, at: catalogue.top_k(users, k, seen.span(at.start, at.stop), offsets),
-        )
-        return Lists(*map(np.concatenate, zip(*blocks, strict=True)))
+    def lists(self, assembly: Assembly, blend: Blend, groups: Sequence[Mask], k: int = 10) -> list[Lists]:
+        """Each user's best items within each group."""
+        offsets = [only(among) for among in groups]
+
+        def best(catalogue: Catalogue, users: Users, at: slice) -> list[tuple[Ints, Floats]]:
+            seen = self._histories.events.span(at.start, at.stop)
+            return [catalogue.top_k(users, k, seen, among) for among in offsets]
+
+        by_group = zip(*self._each_block(assembly, blend, best), strict=True)
+        return [Lists(*map(np.concatenate, zip(*blocks, strict=True))) for blocks in by_group]
+
+    def at_random(self, among: Mask, k: int) -> Lists:
+        items = ints(np.random.default_rng(0).choice(np.flatnonzero(among), (len(self._users), k)))
+        return Lists(items, np.zeros(items.shape, np.float32))
 
     def popular(self) -> Lists:
         counts = self._train.histories.events.column_counts()
@@ -154,7 +163,7 @@ class Validation:
     def contest(self, assembly: Assembly, blend: Blend) -> Contest:
         """The known items, and apart from them the new ones, that `blend` puts near the top, with each part's score."""
         groups = (assembly.known, self.on_known), (self.like_new, self.on_new)
-        rivals = [self.lists(assembly, blend, among, _RIVALS) for among, _ in groups]
+        rivals = self.lists(assembly, blend, [among for among, _ in groups], _RIVALS)
         # An item with no score is there by its id alone.
         items = np.hstack([np.where(lists.scores > 0, lists.items, -1) for lists in rivals])
         indptr = np.arange(len(items) + 1) * items.shape[1]
@@ -179,6 +188,6 @@ class Validation:
         )
 
 
-def quality(lists: Lists, wanted: Csr) -> NDArray[np.float64]:
+def quality(lists: Lists, wanted: Csr) -> PerUser:
     """NDCG, for each user who wants anything."""
     return ndcg(lists.items, wanted)[wanted.counts > 0]
