@@ -67,11 +67,11 @@ def check_memory(cluster: Cluster, footprint: Footprint) -> None:
     limits = [
         (footprint.model + side, bytes_free(), "free memory on the driver", "use a larger driver"),
         (2 * side, heap, "heap in the driver's JVM", "raise spark.driver.memory"),
-        (2 * side, on_executors, "free memory for each task on an executor", "use larger executors"),
+        (side, on_executors, "free memory for each task on an executor", "use larger executors"),
     ]
     for name, default, needed in (
         ("spark.driver.maxResultSize", "1g", side),
-        ("spark.executor.pyspark.memory", "0", 2 * side),
+        ("spark.executor.pyspark.memory", "0", side),
     ):
         if limit := conf.getSizeAsMb(name, default) << 20:  # 0 means no limit.
             limits.append((needed, limit, name, "raise it"))

@@ -23,6 +23,9 @@ R = TypeVar("R")
 Spans = list[tuple[int, int]]
 Entries = tuple[Ints, Ints, Floats]
 
+# Past this many bytes, a second copy of the shared vectors costs more in memory than its alignment saves in time.
+_COPY_BELOW = 256 << 20
+
 
 class Block(NamedTuple):
     start: int
@@ -102,7 +105,10 @@ def _run(
     _quicken_worker()
     block, given = task
     state = [_aligned_copy(array) for array in given]
-    fixed = (_aligned_copy(value) if _holds_vectors(value) else value for value in shared.value)
+    fixed = (
+        _aligned_copy(value) if _holds_vectors(value) and value.nbytes < _COPY_BELOW else value
+        for value in shared.value
+    )
     result = getattr(import_module(module), name)(block.matrix, *fixed, *state)
     return result, {number: array for number, array in enumerate(state) if not np.array_equal(array, given[number])}
 

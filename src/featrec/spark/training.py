@@ -14,7 +14,7 @@ from featrec.models.fcr.material import Material
 from featrec.models.fcr.rating import RatingSettings, fit_rows, with_aspects
 from featrec.models.fcr.rating_aspects import fit_aspects
 from featrec.models.fcr.settings import RankingSettings
-from featrec.models.fcr.signal import Signal
+from featrec.models.fcr.signal import Signal, Sums
 from featrec.models.fcr.tuning import Tuned, sample_size, tune
 from featrec.models.fcr.validation import draw_users, narrow
 from featrec.models.fcr_u import Attentive
@@ -79,7 +79,7 @@ def _rating_head(data: SparkDataset, settings: RatingSettings, run: Run) -> Head
 
 
 def _published(name: str, data: SparkDataset, settings: Any, run: Run) -> Model:
-    def squares(histories: Histories) -> Any:
+    def squares(histories: Histories) -> Sums:
         ratings = histories.rating_matrix().data.astype(np.float64)
         return np.array([ratings @ ratings, len(ratings)])
 
