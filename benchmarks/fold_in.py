@@ -2,10 +2,8 @@
 
     python benchmarks/fold_in.py TASK_FOLDER...
 
-A folder holds train.csv and test.csv, and perhaps features.csv, tags.csv and candidates.csv. A tenth of the users
-is left out of one fit and added with `update`; the refit has them all, and both have the settings that the first chose.
-The refit also learns about items from those users. The last column shows what that alone is worth: the same share
-for the users whom both fits had.
+A folder holds train.csv and test.csv, and perhaps features.csv, tags.csv and candidates.csv. In each of 12 rounds,
+a fiftieth of the users is left out of the fit and added with `update`. The refit has them all, and chose the settings.
 """
 
 import argparse
@@ -16,7 +14,7 @@ import polars as pl
 
 import featrec
 
-K = 10
+K, ROUNDS = 10, 12
 
 
 def read(path: Path) -> pl.DataFrame | None:
@@ -32,18 +30,20 @@ def ndcg(rec: featrec.Recommender, test: pl.DataFrame, candidates: pl.DataFrame 
     return float((gains[hits["rank"].to_numpy() - 1] / ideal).sum() / len(relevant))
 
 
-def compare(task: Path, model: str) -> tuple[int, float, float, float]:
+def compare(task: Path, model: str) -> tuple[int, float, float]:
     train, test, features, tags, candidates = (
         read(task / f"{name}.csv") for name in ("train", "test", "features", "tags", "candidates")
     )
-    late = pl.col("user").is_in(train["user"].unique().sort().sample(fraction=0.1, seed=0).to_list())
-    early_tags, late_tags = (None, None) if tags is None else (tags.filter(~late), tags.filter(late))
-    early = featrec.fit(featrec.Dataset(train.filter(~late), features, early_tags), model)
-    folded = early.update(events=train.filter(late), tags=late_tags)
-    refitted = featrec.fit(featrec.Dataset(train, features, tags), model, **early.settings)
-    others, test = test.filter(~late).join(train, on="user", how="semi"), test.filter(late)
-    control = ndcg(folded, others, candidates) / ndcg(refitted, others, candidates)
-    return test["user"].n_unique(), ndcg(folded, test, candidates), ndcg(refitted, test, candidates), control
+    refitted = featrec.fit(featrec.Dataset(train, features, tags), model)
+    users, rounds = train["user"].unique().sort().shuffle(seed=0), []
+    for turn in range(ROUNDS):
+        late = pl.col("user").is_in(users.gather_every(50, turn).to_list())
+        early_tags, late_tags = (None, None) if tags is None else (tags.filter(~late), tags.filter(late))
+        early = featrec.fit(featrec.Dataset(train.filter(~late), features, early_tags), model, **refitted.settings)
+        folded, theirs = early.update(events=train.filter(late), tags=late_tags), test.filter(late)
+        rounds.append((theirs["user"].n_unique(), *(ndcg(rec, theirs, candidates) for rec in (folded, refitted))))
+    sizes, *scores = zip(*rounds, strict=True)
+    return sum(sizes), *np.average(scores, axis=1, weights=sizes)
 
 
 def main() -> None:
@@ -51,11 +51,10 @@ def main() -> None:
     parser.add_argument("tasks", nargs="+", type=Path)
     parser.add_argument("--model", default="fcr")
     arguments = parser.parse_args()
-    print("| Task | Users | Folded in | Refitted | Share | Share for fitted users |\n|---|---|---|---|---|---|")
+    print("| Task | Users | Folded in | Refitted | Share |\n|---|---|---|---|---|")
     for task in arguments.tasks:
-        users, folded, refitted, control = compare(task, arguments.model)
-        shares = f"{folded / refitted:.1%} | {control:.1%}"
-        print(f"| {task.name} | {users:,} | {folded:.4f} | {refitted:.4f} | {shares} |", flush=True)
+        users, folded, refitted = compare(task, arguments.model)
+        print(f"| {task.name} | {users:,} | {folded:.4f} | {refitted:.4f} | {folded / refitted:.1%} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -111,7 +111,7 @@ def _visited(history: Histories, items: Ints, ratings: Floats) -> Histories:
 
 
 def _without_taste(state: State, scorer: Scorer, histories: Histories, users: Users) -> Mask:
-    """Users with no events, for whom every item would get the same score, or who would get more of what they dislike."""
+    """Users with no events, with only dislikes, or for whom every item would get the same score."""
     blank: Mask = np.logical_not(users.vectors.any(axis=1))
     if blank.any():
         if users.own is not None:

@@ -32,7 +32,6 @@ _LADDERS: dict[str, tuple[float, ...]] = {
     "confidence": (2, 5, 15, 40, 100),
     "feature_weight": (0.03, 0.1, 0.3, 1, 3, 10),
 }
-_STANDARD_ERRORS = 1.0
 _LEAST_GAIN = 0.002
 _FEATURE_MARGIN = 0.01
 # A long list is a steadier guide than the top ten.
@@ -78,13 +77,13 @@ class _Search:
             self._scores[settings] = [quality(found, wanted) for found, (_, wanted) in zip(lists, groups, strict=True)]
         return self._scores[settings]
 
-    def beats(self, trial: RankingSettings, best: RankingSettings) -> bool:
-        """By more than chance would explain: following every rise in a noisy score ends below the defaults."""
+    def beats(self, trial: RankingSettings, best: RankingSettings, errors: float = 1) -> bool:
+        """By so many standard errors: following every rise in a noisy score ends below the defaults."""
         old, new = self.scores(best), self.scores(trial)
         # Each group counts by its relative change, unless it scores so low that this would be noise.
         changes = [(b - a) / max(a.mean(), old[0].mean(), 1e-9) for a, b in zip(old, new, strict=True)]
         error = sum(change.var() / len(change) for change in changes) ** 0.5
-        return bool(sum(change.mean() for change in changes) > _STANDARD_ERRORS * error + _LEAST_GAIN)
+        return bool(sum(change.mean() for change in changes) > errors * error + _LEAST_GAIN)
 
     def climb(self, best: RankingSettings, *names: str) -> RankingSettings:
         for name in (name for name in names if name not in self._given):
@@ -108,8 +107,9 @@ class _Search:
         while "factors" not in self._given and best.factors * 2 <= most:
             trial = replace(best, factors=best.factors * 2)
             wider = self.fit(trial)
-            self.scores(best, assembly), self.scores(trial, wider)
-            if not self.beats(trial, best):
+            for fitted in assembly, wider:
+                self.scores(fitted.settings, fitted)
+            if not self.beats(trial, best, errors=0):  # More factors cost time, but hardly ever quality.
                 break
             best, assembly = trial, wider
         return assembly
