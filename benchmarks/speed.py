@@ -57,7 +57,7 @@ class Bench:
             sparse.save_npz(self.scratch / name / part, values, compressed=False)
         return self.scratch / name
 
-    def _synthetic(self, events, features=False):
+    def _synthetic(self, events, features):
         """About `events` to train on, and a twentieth more held out."""
         shape = synthetic.shape(events)
         user, item = (column.to_numpy() for column in synthetic.events(int(events * 1.05), 0, *shape))
@@ -99,7 +99,7 @@ class Bench:
         for events in SIZES:
             for factors in 64, 128:
                 jobs = (f"solver_{name}" for name in ("featrec", "implicit", "irspack"))
-                ours, *peers = (self.run(job, self.synthetic(events), factors=factors) for job in jobs)
+                ours, *peers = (self.run(job, self.synthetic(events, False), factors=factors) for job in jobs)
                 cells = [text for peer in peers for text in (cost(peer), f"{peer['seconds'] / ours['seconds']:.1f}x")]
                 losses = ", ".join(f"{ours['loss'] / peer['loss']:.3f}" for peer in peers)
                 row(f"{events:,}", factors, cost(ours), *cells, losses)
@@ -107,8 +107,8 @@ class Bench:
     def fit(self):
         table("Events", "`fit(tune=False)`", "NDCG@10", "implicit", "NDCG@10", "Ratio")
         for events in SIZES:
-            ours = self.run("fit_featrec", self.synthetic(events), factors=64, epochs=5)
-            peer = self.run("solver_implicit", self.synthetic(events), factors=64)
+            ours = self.run("fit_featrec", self.synthetic(events, False), factors=64, epochs=5)
+            peer = self.run("solver_implicit", self.synthetic(events, False), factors=64)
             ratio = f"{peer['seconds'] / ours['seconds']:.1f}x"
             row(f"{events:,}", cost(ours), f"{ours['ndcg']:.4f}", cost(peer), f"{peer['ndcg']:.4f}", ratio)
 
@@ -127,7 +127,7 @@ class Bench:
     def lists(self):
         table("Items", "Features", "All users", "implicit", "Ratio", "Of bare product", "One user", "implicit", "Ratio")
         for events in 500_000, 5_000_000:
-            peer = self.run("lists_implicit", self.synthetic(events), factors=64)
+            peer = self.run("lists_implicit", self.synthetic(events, False), factors=64)
             for features in False, True:
                 ours = self.run("lists_featrec", self.synthetic(events, features), factors=64)
                 many = f"{ours['all']:.2f} s", f"{peer['all']:.2f} s", f"{peer['all'] / ours['all']:.1f}x"

@@ -117,6 +117,8 @@ class Csr(NamedTuple):
 
     def span(self, start: int, stop: int) -> Csr:
         """Rows start to stop, as a view."""
+        if stop - start == len(self.indptr) - 1:
+            return self
         first, last = self.indptr[start], self.indptr[stop]
         return Csr(self.indptr[start : stop + 1] - first, self.indices[first:last], self.data[first:last], self.width)
 

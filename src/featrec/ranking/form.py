@@ -136,6 +136,10 @@ class Catalogue:
     """The newest first, each with where its items stand, ascending. Rows past the fitted items leave no gap."""
 
     def __len__(self) -> int:
+        return self._size
+
+    @cached_property
+    def _size(self) -> int:
         return max([len(self.fitted), *(int(rows[-1]) + 1 for rows, _ in self.patches)])
 
     def patched(self, rows: Indices, items: Items) -> Catalogue:

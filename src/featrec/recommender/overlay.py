@@ -64,7 +64,9 @@ class Texts:
 
     def take(self, rows: Indices) -> pl.Series:
         if len(rows) <= _FEW:
-            return pl.Series([*map(self.get, rows.tolist())], dtype=pl.String)
+            few = rows.tolist()
+            plain = not self.changes and max(few, default=0) < len(self.base)
+            return pl.Series([*map(self.base.item if plain else self.get, few)], dtype=pl.String)
         taken, inside = pl.Series([None], dtype=pl.String).new_from_index(0, len(rows)), rows < len(self.base)
         if inside.all():
             taken = self.base[rows.astype(np.uint32)]

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -24,7 +25,7 @@ from featrec.sparse import Csr, Offsets
 T = TypeVar("T")
 R = TypeVar("R")
 
-_MIN_BLOCK_COST = 20_000
+_MIN_BLOCK_COST = 10_000
 _MAX_BLOCKS = 128
 _ROW_COST = 4
 
@@ -69,9 +70,10 @@ _serial_blas = _SerialBlas()
 
 @dataclass(frozen=True)
 class Workers:
-    """Runs tasks on a pool, or in the calling thread if there is none."""
+    """Runs tasks in the calling thread and on `helpers` more."""
 
     pool: ThreadPoolExecutor | None = None
+    helpers: int = 0
 
     @classmethod
     @contextmanager
@@ -79,12 +81,35 @@ class Workers:
         """A pool that lasts for one job, so that a fork never inherits dead threads."""
         threads = threads or available_threads()
         with _serial_blas, ThreadPoolExecutor(threads, "featrec") as pool:
-            yield cls(pool if threads > 1 else None)
+            yield cls(pool, threads - 1)
 
     def map(self, task: Callable[[T], R], inputs: Iterable[T]) -> list[R]:
-        """Results in input order. A task must not call `map` on the same pool."""
-        inputs = list(inputs)
-        return list(self.pool.map(task, inputs) if self.pool and len(inputs) > 1 else map(task, inputs))
+        """Results in input order. A task must not call `map` on the same pool.
+
+        The caller works too, and nobody sleeps between tasks: waking a thread can cost more than a small task.
+        """
+        waiting, results = deque(enumerate(inputs)), dict[int, R]()
+
+        def work() -> None:
+            try:
+                while (next_up := _first(waiting)) is not None:
+                    results[next_up[0]] = task(next_up[1])
+            finally:
+                waiting.clear()  # After a failure or an interrupt, the others stop too.
+
+        helping = [self.pool.submit(work) for _ in range(min(self.helpers, len(waiting) - 1))] if self.pool else []
+        work()
+        for helper in helping:
+            if not helper.cancel():
+                helper.result()
+        return [results[place] for place in range(len(results))]
+
+
+def _first(queue: deque[T]) -> T | None:
+    try:
+        return queue.popleft()
+    except IndexError:
+        return None
 
 
 SERIAL = Workers()

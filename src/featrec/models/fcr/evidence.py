@@ -8,9 +8,9 @@ from featrec.solvers.sparse_product import largest_products
 from featrec.solvers.workers import LocalRows, Workers
 from featrec.sparse import Csr, Floats, Offsets, floats, ints
 
-_OWN_FEATURES = 400
+_OWN_FEATURES = 200
 # Factors hold a feature on more items than this well enough, and scoring it directly would be slow.
-_COMMON = 2000
+_COMMON = 300
 _FREE_WORK = 30e6
 _WORK_PER_EVENT = 4
 UNMET = np.float32(2)
