@@ -235,4 +235,5 @@ def liked_implicit(task, threads):
 
 if __name__ == "__main__":
     job, folder, options = sys.argv[1:]
-    print(json.dumps(globals()[job](Task(Path(folder)), **json.loads(options))))
+    figures = globals()[job](Task(Path(folder)), **json.loads(options))
+    print(f"\n{json.dumps(figures)}")  # On a line of its own, after any peer's progress bar.

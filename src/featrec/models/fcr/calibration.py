@@ -1,0 +1,46 @@
+"""Fit the blend on a validation split, and put new items on the known ones' scale."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from featrec.models.fcr.assembly import Assembly
+from featrec.models.fcr.blend import Blend
+from featrec.models.fcr.validation import Validation, quality
+
+# Validation hides all of a new item's events and few of a known one's, so at face value it favours new items.
+# They get at most this much of their share of the held-out events, as places in the top ten.
+_NEW_ITEMS_DUE = 0.5
+_LONG_TAIL = 0.75
+_NEW_ITEM_SCALES = np.exp(np.arange(-1.5, 1.5, 0.04))
+
+
+def learn_blend(validation: Validation, assembly: Assembly) -> Blend:
+    blend = Blend.of(None)
+    for _ in range(2):  # The second round meets the rivals that the first one promoted.
+        blend = validation.contest(assembly, blend).learn(blend)
+    return blend.scaling_new(_new_item_scale(validation, assembly, blend))
+
+
+def _new_item_scale(validation: Validation, assembly: Assembly, blend: Blend) -> float:
+    """What puts new items on the known ones' scale, given that an item with no event may be new or merely unwanted."""
+    groups = assembly.known, validation.made_new, ~assembly.known & ~validation.made_new
+    known, new, unwanted = validation.lists(assembly, blend, groups)
+    if not (new.scores > 0).any():  # Their only features were the tags that came with their events.
+        return 1
+    due = _NEW_ITEMS_DUE * len(validation.on_new.data) / len(validation.wanted.data)
+
+    def share(factor: float) -> float:
+        return float(validation.made_new[known.merged(new, factor).items].mean())
+
+    # Promising items with no event, for each promising known one. So many are a long tail rather than arrivals.
+    promising = groups[2][new.merged(unwanted, 1).items].mean()
+    doubt = 2 * (promising * groups[1].sum() > _LONG_TAIL * (1 - promising) * groups[0].sum())
+
+    def worth(factor: float) -> float:
+        cases = (unwanted, validation.on_known), (new, validation.wanted)
+        if_unwanted, if_new = (quality(known.merged(items, factor), wanted).mean() for items, wanted in cases)
+        return float(doubt * if_unwanted + if_new)
+
+    most = min((factor for factor in _NEW_ITEM_SCALES if share(factor) >= due), default=1)
+    return float(max((factor for factor in _NEW_ITEM_SCALES[::-1] if factor <= most), key=worth))
