@@ -2,7 +2,7 @@
 
     python benchmarks/contenders.py JOB FOLDER '{"threads": 2, ...}'
 
-FOLDER holds train.npz, test.npz and perhaps features.npz. A job imports only its own library, and prints JSON.
+FOLDER holds train.npz, test.npz and perhaps features.npz and tags.npz. A job imports only its own library, and prints JSON.
 """
 
 import json
@@ -38,6 +38,7 @@ class Task:
     def __init__(self, folder):
         self.train, self.test = (sparse.load_npz(folder / f"{name}.npz") for name in ("train", "test"))
         self.features = sparse.load_npz(path) if (path := folder / "features.npz").exists() else None
+        self.tags = dict(np.load(path)) if (path := folder / "tags.npz").exists() else None
         self.repeats = 3 if self.train.nnz < 5e6 else 1
         users = np.flatnonzero(self.train.getnnz(axis=1) * self.test.getnnz(axis=1))
         self.judged = users[:: -(-len(users) // JUDGED_USERS)]
@@ -74,11 +75,13 @@ class Task:
 
         import featrec
 
-        features = None
+        events, features = self.train if rows is None else self.train[:rows], None
+        if self.tags:  # The peers take them only as the items' features.
+            return featrec.Dataset(events, tags=pl.DataFrame(self.tags))
         if self.features is not None:
             cells = self.features.tocoo()
             features = pl.DataFrame({"item": cells.row, "feature": cells.col.astype(str), "weight": cells.data})
-        return featrec.Dataset(self.train if rows is None else self.train[:rows], features)
+        return featrec.Dataset(events, features)
 
 
 def solver_featrec(task, factors, threads):

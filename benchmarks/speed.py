@@ -75,9 +75,13 @@ class Bench:
         user, item = data.users.find(test["user"]), data.items.find(test["item"])
         train, known = sparse.csr_matrix(data.interactions.histories.events.scipy()), (user >= 0) & (item >= 0)
         features = sparse.csr_matrix(data.interactions.features.scipy())
-        return self._write(
+        folder = self._write(
             name, train=train.sign(), test=matrix(user[known], item[known], train.shape), features=features
         )
+        if (tags := data.interactions.histories.tags) is not None:
+            events = data.interactions.histories.events
+            np.savez(folder / "tags", user=events.rows[tags.rows], item=events.indices[tags.rows], tag=tags.indices)
+        return folder
 
     def ratings_as_matrices(self, train, test):
         user, item = (pl.concat([train[name], test[name]]).rank("dense").to_numpy() - 1 for name in ("user", "item"))
