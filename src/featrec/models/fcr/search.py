@@ -50,10 +50,10 @@ class Search:
         return self._scores[settings]
 
     def places_new_items(self, settings: RankingSettings) -> bool:
-        """Three times as well as chance, which junk features do not."""
+        """Four times as well as chance, which junk features do not."""
         validation, new = self.validation, self.scores(settings)[1:]
         chance = quality(validation.at_random(validation.like_new, _LIST), validation.on_new) if new else None
-        return chance is not None and bool(new[0].mean() > 3 * chance.mean())
+        return chance is not None and bool(new[0].mean() > 4 * chance.mean())
 
     def beats(self, trial: RankingSettings, best: RankingSettings, errors: float = 1) -> bool:
         """By so many standard errors: following every rise in a noisy score ends below the defaults."""

@@ -24,7 +24,9 @@ _FEWEST_EVENTS = 300
 _SMALL = 1_000_000
 _SCORES = 60_000_000
 _LARGEST_VECTORS = 50e6
-_FEATURE_MARGIN = 0.01
+# What features must add on known items. Real ones may seem to lose a little, by chance or because the settings
+# also serve new items, and leaving them out of the fit would cost new items far more.
+_GAIN_IF_DOUBTFUL, _GAIN_IF_REAL = 0.01, -0.05
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ def tune(sample: Interactions, events: int, rows: int, given: Mapping[str, Any],
     if material.prior.features.width and start.feature_weight:
         best = search.climb(quick, *order, "feature_weight", "penalty")
         gain = float(search.scores(best)[0].mean() / max(bare.scores(bare.climb(best, "penalty"))[0].mean(), 1e-9) - 1)
-        needed = -_FEATURE_MARGIN if search.places_new_items(best) else _FEATURE_MARGIN
+        needed = _GAIN_IF_REAL if search.places_new_items(best) else _GAIN_IF_DOUBTFUL
         if gain <= needed and "feature_weight" not in given:
             # The very search that data without features gets, so that useless ones change nothing.
             best = replace(bare.climb(quick, *order, "penalty"), feature_weight=0)
