@@ -2,7 +2,8 @@
 
     python benchmarks/contenders.py JOB FOLDER '{"threads": 2, ...}'
 
-FOLDER holds train.npz, test.npz and perhaps features.npz and tags.npz. A job imports only its own library, and prints JSON.
+FOLDER holds train.npz, test.npz and perhaps features.npz and tags.npz. A job imports only its own library,
+and prints JSON.
 """
 
 import json

@@ -13,9 +13,6 @@ diagonal is a good preconditioner.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import cached_property
-
 import numpy as np
 
 from featrec.solvers.implicit_kernels import solve_features, solve_rows
