@@ -17,7 +17,8 @@ def residual_ridge(residuals: Csr, features: Csr, variance: float) -> Csr:
     room = int(np.minimum(np.bincount(residuals.rows, reach), features.width).sum())
     out = Csr(np.zeros_like(residuals.indptr), np.empty(room, np.int32), np.empty(room, np.float32), features.width)
     _solve(residuals, features, variance, _PASSES, out)
-    return out.span(0, out.height)
+    used = out.indptr[-1]
+    return out._replace(indices=out.indices[:used], data=out.data[:used])
 
 
 @kernel

@@ -87,10 +87,13 @@ class RankingHead(Head):
         assert items.traits is not None
         strengths, rows = self.signal.strengths(histories).narrowed()
         traits, counts = items.traits[rows], strengths.counts
+        scales = self.item_weighing.scales(traits[:, _COUNT])
+        # In a fit, a rare item's vector gives way to its few users. Held fixed, it would have too much say.
+        scales[:, 0] *= (traits[:, _COUNT] + 0.5) / (traits[:, _COUNT] + 1.5)
         vectors = fold_in(
             strengths,
             items.vectors[rows, :-1] / traits[:, [_GAIN]],
-            self.item_weighing.scales(traits[:, _COUNT]),
+            scales,
             self.item_gram,
             self.user_weighing.scales(counts),
             self.user_weighing.penalties(counts),
