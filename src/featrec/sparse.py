@@ -105,6 +105,10 @@ class Csr(NamedTuple):
     def row_sums(self) -> Floats:
         return floats(np.bincount(self.rows, self.data, self.height))
 
+    def row_squares(self) -> Floats:
+        """Each row's squared length."""
+        return self.with_data(self.data**2).row_sums()
+
     def with_data(self, data: ArrayLike) -> Csr:
         return Csr(self.indptr, self.indices, floats(data), self.width)
 

@@ -48,7 +48,7 @@ def _profiles(histories: Histories, x: Csr, neutral: float) -> Csr:
     if histories.ratings is not None:
         weights *= np.nan_to_num(histories.ratings - neutral, nan=1)
     sums = Csr.from_scipy(histories.events.with_data(weights)._replace(width=x.height).scipy() @ x.scipy())
-    return sums.scale_rows(np.maximum(sums.with_data(sums.data**2).row_sums(), 1e-30) ** -0.5)
+    return sums.scale_rows(np.maximum(sums.row_squares(), 1e-30) ** -0.5)
 
 
 def _nobody(users: int) -> tuple[Floats, Floats]:

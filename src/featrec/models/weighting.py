@@ -11,8 +11,13 @@ def inverse_frequency(features: Csr, known: Mask) -> Floats:
     return floats(np.log((known.sum() + 1) / (counts + 0.5)))
 
 
+def log_counts(features: Csr, weights: Floats) -> Csr:
+    """log(1 + count) times the feature's weight."""
+    return features.with_data(np.log1p(features.data) * weights[features.indices])
+
+
 def weigh(features: Csr, weights: Floats) -> Csr:
     """x_jt: log count times the feature's weight, scaled to unit length for each item."""
-    x = features.with_data(np.log1p(features.data) * weights[features.indices])
+    x = log_counts(features, weights)
     x = x.keep(x.data > 0)
-    return x.scale_rows(np.maximum(x.with_data(x.data**2).row_sums(), 1e-30) ** -0.5)
+    return x.scale_rows(np.maximum(x.row_squares(), 1e-30) ** -0.5)

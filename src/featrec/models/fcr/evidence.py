@@ -19,7 +19,7 @@ UNMET = np.float32(2)
 
 def sharpness(by_feature: Csr) -> Floats:
     """1 / (1/2 + sum over known items of x_jt^2): the diagonal of a ridge regression from features to choices."""
-    return floats((by_feature.counts <= _COMMON) / (1 / UNMET + by_feature.with_data(by_feature.data**2).row_sums()))
+    return floats((by_feature.counts <= _COMMON) / (1 / UNMET + by_feature.row_squares()))
 
 
 def own_taste(history: Csr, features: Csr, selected: Csr | None, sharp: Floats) -> Csr:

@@ -11,7 +11,7 @@ import numpy as np
 from featrec.interactions import Histories, Interactions
 from featrec.models.fcr.evidence import neighbours
 from featrec.models.fcr.signal import Signal
-from featrec.models.weighting import inverse_frequency
+from featrec.models.weighting import inverse_frequency, log_counts
 from featrec.solvers.implicit import Prior
 from featrec.solvers.workers import LocalRows, Rows, Workers
 from featrec.sparse import Csr, Floats, Indices, Offsets
@@ -30,16 +30,12 @@ class Describer:
     @classmethod
     def measure(cls, features: Csr, known: Offsets) -> Describer:
         idf = np.sqrt(inverse_frequency(features, known > 0))
-        squares = _squares(features.with_data(np.log1p(features.data) * idf[features.indices]))[known > 0]
+        squares = log_counts(features, idf).row_squares()[known > 0]
         return cls(idf, float(squares[squares > 0].mean()) if squares.any() else 1)
 
     def __call__(self, features: Csr) -> Csr:
-        x = features.with_data(np.log1p(features.data) * self.idf[features.indices])
-        return x.scale_rows((0.6 * _squares(x) + 0.4 * self.typical) ** -0.5)
-
-
-def _squares(matrix: Csr) -> Floats:
-    return matrix.with_data(matrix.data**2).row_sums()
+        x = log_counts(features, self.idf)
+        return x.scale_rows((0.6 * x.row_squares() + 0.4 * self.typical) ** -0.5)
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from featrec.models.base import Audience, Run
 from featrec.models.fcr.rating_aspects import Aspects, fit_aspects
 from featrec.models.fcr.rating_grades import Grades
 from featrec.models.settings import Between, Count, Weight
-from featrec.models.weighting import inverse_frequency
+from featrec.models.weighting import inverse_frequency, log_counts
 from featrec.ranking.form import Items, Users
 from featrec.ranking.products import sampled_dots
 from featrec.solvers.design import COMPANY_ENTRIES, Design
@@ -95,7 +95,7 @@ def weigh_by_field(features: Csr, idf: Floats, fields: Ints) -> Csr:
 
     So one director is not drowned by fifty tags. A field of features that nearly all items have stays short.
     """
-    x = features.with_data(np.log1p(features.data) * idf[features.indices])
+    x = log_counts(features, idf)
     x = x.keep(x.data > 0)
     _, groups = np.unique(x.rows.astype(np.int64) * len(fields) + fields[x.indices], return_inverse=True)
     lengths = np.sqrt(np.bincount(groups, x.data.astype(np.float64) ** 2))

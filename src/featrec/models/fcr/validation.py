@@ -129,12 +129,9 @@ class Validation:
         head = assembly.head(blend, self._users)
         catalogue = head.catalogue()
         catalogue.fitted.panels, catalogue.fitted.postings  # noqa: B018  Built once, before the threads race for them.
-        bare = not head.feature_vectors.shape[0]
 
         def run(span: tuple[int, int]) -> R:
-            histories = self._histories.span(*span)
-            histories = Histories(histories.events, histories.ratings) if bare else histories
-            return task(catalogue, head.users(histories, catalogue, np.arange(*span)), slice(*span))
+            return task(catalogue, head.users(self._histories.span(*span), catalogue, np.arange(*span)), slice(*span))
 
         return self._workers.map(run, spans(len(self._users), 256))
 

@@ -29,7 +29,7 @@ class Ridge:
     def refine(self, coefficients: Floats, targets: Floats) -> Floats:
         """A few steps nearer to the minimum, for every column at once."""
         columns, penalty = LocalRows(self._transposed), np.float32(self.penalty)
-        diagonal = self._transposed.with_data(self._transposed.data**2).row_sums()[:, None] + penalty
+        diagonal = self._transposed.row_squares()[:, None] + penalty
         residual = multiply(columns, targets - self.predict(coefficients)) - penalty * coefficients
         direction = residual / diagonal
         size = _dots(residual, direction)
