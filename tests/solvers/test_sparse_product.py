@@ -8,12 +8,14 @@ from featrec.sparse import Csr, floats
 from tests.dense import sparse
 
 
-@given(st.integers(1, 70), st.floats(0.02, 1), st.integers(0, 1000))
-def test_each_row_keeps_its_largest_products(limit, density, seed):
+@given(
+    st.integers(1, 70), st.sampled_from([60, 900]), st.floats(0.02, 1), st.sampled_from([4, 500]), st.integers(0, 99)
+)
+def test_each_row_keeps_its_largest_products(limit, width, density, most, seed):
     rng = np.random.default_rng(seed)
     # Small whole numbers are exact in float32, and tie often.
-    left, right = (rng.integers(1, 4, shape) * (rng.random(shape) < density) for shape in ((5, 9), (9, 60)))
-    scales = rng.integers(0, 3, 60)
+    left, right = (rng.integers(1, most, shape) * (rng.random(shape) < density) for shape in ((5, 9), (9, width)))
+    scales = rng.integers(0, 3, width)
     found, whole = largest_products(sparse(left), sparse(right), floats(scales), limit), left @ right * scales
     assert np.array_equal(found.data, whole[found.rows, found.indices])
     for i, row in enumerate(whole):

@@ -1,9 +1,14 @@
 """A product of sparse matrices that keeps only the largest entries of each row, so that its size stays linear."""
 
+from typing import Any
+
 import numpy as np
 
 from featrec.solvers.jit import inline, kernel
+from featrec.solvers.simd import LANES, above, count_above, load, prefetch, splat, store
 from featrec.sparse import Csr, Floats, Ints, Offsets
+
+_AHEAD = 6
 
 
 def largest_products(left: Csr, right: Csr, scales: Floats, limit: int) -> Csr:
@@ -32,60 +37,88 @@ def _at_length(indptr: Offsets, data: Floats, lengths: Floats) -> Floats:
 
 
 @inline
-def _move_largest_first(columns: Ints, values: Floats, size: int, wanted: int) -> None:
-    """Quickselect."""
-    low, high = 0, size - 1
-    while low < high:
-        pivot, a, b = values[wanted], low, high
-        while a <= b:
-            while values[a] > pivot:
-                a += 1
-            while values[b] < pivot:
-                b -= 1
-            if a <= b:
-                values[a], values[b], columns[a], columns[b] = values[b], values[a], columns[b], columns[a]
-                a, b = a + 1, b - 1
-        if b < wanted:
-            low = a
-        if wanted < a:
-            high = b
+def _keep(columns: Ints, values: Floats, size: int, low: Any, high: Any, spare: int) -> Any:
+    """Move to the front the entries above `high`, and the first `spare` others above `low`. Returns how many."""
+    kept = np.uint64(0)
+    for at in range(0, size, LANES):
+        if above(load(values, at), splat(low)):
+            for c in range(np.uint64(at), np.uint64(at + LANES)):
+                value = values[c]
+                columns[kept], values[kept] = columns[c], value
+                between = (value > low) & (value <= high) & (spare > 0)
+                kept, spare = kept + np.uint64((value > high) | between), spare - between
+    store(values, kept, splat(0))
+    return np.int64(kept)
+
+
+@inline
+def _keep_largest(columns: Ints, values: Floats, size: int, limit: int) -> Any:
+    """Bisect for the level that `limit` entries pass. Counting 16 at a time is quicker than a quickselect's guesses."""
+    store(values, size, splat(0))
+    low = high = np.float32(0)
+    passing = 0
+    if count_above(values, size, low) > limit:
+        for c in range(size):
+            high += values[c]
+        high *= np.float32(2 / limit)
+    else:
+        passing = limit
+    while True:
+        middle = np.float32(0.5) * (low + high)
+        if passing == limit or not low < middle < high:
+            return _keep(columns, values, size, low, high, limit - passing)
+        count = count_above(values, size, middle)
+        if count <= limit:
+            high, passing = middle, count
+        else:
+            low = middle
+            if count < size // 8:
+                size = _keep(columns, values, size, low, low, 0)
 
 
 @kernel
 def _largest_products(left: Csr, right: Csr, scales: Floats, limit: int) -> tuple[Offsets, Ints, Floats]:
-    height, depth = len(left.indptr) - 1, len(right.indptr) - 1
-    room = 0
+    height, depth, width = len(left.indptr) - 1, len(right.indptr) - 1, right.width
+    reach, room = np.empty(height, np.int64), 0
     for i in range(height):
-        reach = 0
+        reach[i] = 0
         for k in left.indices[left.indptr[i] : left.indptr[i + 1]]:
-            reach += right.indptr[k + 1] - right.indptr[k] if k < depth else 0
-        room += min(reach, limit)
+            reach[i] += right.indptr[k + 1] - right.indptr[k] if k < depth else 0
+        room += min(reach[i], limit)
     indptr, indices, data = np.zeros(height + 1, np.int64), np.empty(room, np.int32), np.empty(room, np.float32)
-    sums = np.zeros(right.width, np.float32)
-    columns, values = np.empty(right.width + 1, np.int32), np.empty(right.width + 1, np.float32)
+    sums = np.zeros(width, np.float32)
+    columns, values = np.empty(width + 2 * LANES, np.int32), np.empty(width + 2 * LANES, np.float32)
 
     for i in range(height):
-        touched = 0
+        # Where most columns will be touched, it is quicker to look at them all than to note which.
+        crowded, size = 3 * reach[i] > width, 0
         for p in range(left.indptr[i], left.indptr[i + 1]):
             k, weight = left.indices[p], left.data[p]
-            if k < depth:
-                for q in range(np.uint64(right.indptr[k]), np.uint64(right.indptr[k + 1])):
+            soon = right.indptr[min(left.indices[min(p + _AHEAD, len(left.indices) - 1)], depth)]
+            prefetch(right.indices, soon)
+            prefetch(right.data, soon)
+            if k >= depth:
+                continue
+            entries = range(np.uint64(right.indptr[k]), np.uint64(right.indptr[k + 1]))
+            if crowded:
+                for q in entries:
+                    sums[np.uint32(right.indices[q])] += weight * right.data[q]
+            else:
+                for q in entries:
                     j = np.uint32(right.indices[q])
-                    before, columns[np.uint64(touched)] = sums[j], j
+                    before, columns[np.uint64(size)] = sums[j], j
                     sums[j] = before + weight * right.data[q]
-                    touched += (before == 0) & (sums[j] != 0)
+                    size += (before == 0) & (sums[j] != 0)
+        if crowded:
+            size = width
+            for c in range(width):
+                columns[c], values[c], sums[c] = c, sums[c] * scales[c], 0
+        else:
+            for c in range(size):
+                j = np.uint32(columns[c])
+                values[c], sums[j] = sums[j] * scales[j], 0
 
-        # Keep up to twice the limit, and halve when full: most entries then fail one comparison.
-        kept, floor = 0, np.float32(0)
-        for c in range(touched):
-            j = np.uint32(columns[c])
-            value, sums[j] = sums[j] * scales[j], 0
-            if value > floor:
-                columns[kept], values[kept] = j, value
-                kept += 1
-            if kept > limit and (kept > 2 * limit or c == touched - 1):
-                _move_largest_first(columns, values, kept, limit)
-                kept, floor = limit, values[limit]
+        kept = _keep_largest(columns, values, size, limit)
         for c in range(kept):
             indices[indptr[i] + c], data[indptr[i] + c] = columns[c], values[c]
         indptr[i + 1] = indptr[i] + kept
