@@ -34,7 +34,7 @@ class Histories:
 
     def span(self, start: int, stop: int) -> Histories:
         """Users start to stop, as a view."""
-        first, last = self.events.indptr[start], self.events.indptr[stop]
+        first, last = self.events.indptr.item(start), self.events.indptr.item(stop)
         return Histories(
             self.events.span(start, stop),
             None if self.ratings is None else self.ratings[first:last],

@@ -123,7 +123,7 @@ class Csr(NamedTuple):
         """Rows start to stop, as a view."""
         if stop - start == len(self.indptr) - 1:
             return self
-        first, last = self.indptr[start], self.indptr[stop]
+        first, last = self.indptr.item(start), self.indptr.item(stop)
         return Csr(self.indptr[start : stop + 1] - first, self.indices[first:last], self.data[first:last], self.width)
 
     def entries_of(self, rows: Indices) -> tuple[Offsets, Offsets]:

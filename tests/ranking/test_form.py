@@ -59,7 +59,7 @@ def test_a_user_scores_the_same_alone_as_in_a_batch(n_users, n_items, width, att
     assert np.array_equal(alone, catalogue.scores(users))
 
 
-@given(st.integers(1, 100), st.integers(1, 120), st.integers(0, 1000))
+@given(st.integers(1, 100) | st.just(1500), st.integers(1, 120), st.integers(0, 1000))
 def test_top_k_is_a_stable_sort_of_what_is_allowed(n_items, k, seed):
     rng = np.random.default_rng(seed)
     u, v = floats(rng.integers(-2, 3, (5, 2))), floats(rng.integers(-2, 3, (n_items, 2)))
@@ -72,3 +72,17 @@ def test_top_k_is_a_stable_sort_of_what_is_allowed(n_items, k, seed):
         order = [j for j in np.argsort(-scores, kind="stable")[:k] if np.isfinite(scores[j])]
         assert items[i].tolist() == order + [-1] * (min(k, n_items) - len(order))
         assert best[i, : len(order)].tolist() == scores[order].tolist()
+
+
+@pytest.mark.parametrize("attentive", [False, True])
+@pytest.mark.parametrize("k", [1, 10, 300])
+def test_a_lone_user_in_a_large_catalogue_gets_the_list_of_the_batch(k, attentive):
+    catalogue, users, _, rng = example(6, 1100, 65, attentive, 0)
+    seen = sparse(1.0 * (rng.random((6, 1102)) < 0.1))
+    offsets = floats(rng.choice([0, 0, 2, -np.inf], 1102))
+    scores = catalogue.scores(users, seen, offsets)
+    for i in range(6):
+        items, best = catalogue.top_k(users.span(i, i + 1), k, seen.span(i, i + 1), offsets)
+        assert items[0].tolist() == np.argsort(-scores[i], kind="stable")[:k].tolist()
+        assert np.array_equal(best[0], scores[i, items[0]])
+    assert ("sketch" in vars(catalogue.fitted)) != attentive

@@ -16,11 +16,12 @@ _Text = TypeVar("_Text", pl.Expr, pl.Series)
 
 # Hashing a million ids costs about as much as this many scans of them, so a short-lived process never pays for it.
 _SCANS_BEFORE_HASHING = 64
+_FLOATS = float, np.floating
 
 
 def id_text(value: Any) -> str:
     """The text form of one id: 196, 196.0 and "196" agree, while "007" and "7" do not."""
-    if isinstance(value, float | np.floating) and float(value).is_integer():
+    if isinstance(value, _FLOATS) and float(value).is_integer():
         return str(int(value))
     return str(value).strip()
 

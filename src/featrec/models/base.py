@@ -77,11 +77,11 @@ class Head:
         if fitted is None:
             vectors, baselines = self.fold_users(local, items)
         else:
-            vectors, baselines = self.user_vectors[fitted], self.user_baselines[fitted]
+            vectors, baselines = self.user_vectors.take(fitted, 0), self.user_baselines[fitted]
         users = self.add_evidence(Users(vectors, baselines), local, items)
         if users.history is None or local is histories:
             return users
-        return replace(users, history=histories.events.with_data(users.history.data))
+        return users._replace(history=histories.events.with_data(users.history.data))
 
     def catalogue(self) -> Catalogue:
         """The fitted items, ready to be scored. Keep it: it holds their search index."""

@@ -1,6 +1,6 @@
 """TF-IDF matching: score(i, j) = the cosine between the item's features and the sum of the user's items'."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -35,7 +35,7 @@ class Matching(Head):
         return Items.build(weigh(features, self.idf), self.feature_vectors)
 
     def add_evidence(self, users: Users, histories: Histories, items: Items) -> Users:
-        return replace(users, own=_profiles(histories, items.features, self.neutral))
+        return users._replace(own=_profiles(histories, items.features, self.neutral))
 
     def importance(self) -> Floats:
         x = self.items.features

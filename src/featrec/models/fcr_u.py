@@ -4,7 +4,7 @@ Every feature that user i never selected has one weight, l_i0. Dividing above an
 mean, a sparse correction (l_it / l_i0 - 1) * p_it, and the divisor that `Users.attention` stands for.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -39,7 +39,7 @@ class Attentive(Averaging):
         rated = histories.rated().events.counts[selected.rows]
         attention = selected.with_data(wilson_weight(selected.data, rated) / wilson_weight(0, rated) - 1)
         own = attention.with_data(attention.data * sampled_dots(attention, users.vectors, self.feature_vectors))
-        return replace(users, own=own, attention=attention)
+        return users._replace(own=own, attention=attention)
 
 
 def fit(data: Interactions, settings: Settings, run: Run) -> Model:

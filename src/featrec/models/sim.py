@@ -49,7 +49,7 @@ class Sim(Head):
         bags = histories.feature_ratings(items.features)
         counts = bags.counts
         preferences = _excess(counts.data * bags.means, counts.data, users.baselines[counts.rows], self.damping)
-        return replace(users, own=counts.with_data(self.weights[counts.indices] * preferences))
+        return users._replace(own=counts.with_data(self.weights[counts.indices] * preferences))
 
 
 def _excess(totals: Any, counts: Any, neutral: Any, damping: float) -> Floats:

@@ -12,21 +12,26 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from featrec.ranking.products import PANEL, add_product, dense_scores, pack, sampled_dots, sampled_product, sampled_walk
-from featrec.ranking.topk import select
+from featrec.ranking.products import add_dense, add_product, pack, sampled_dots, sampled_product, sampled_walk
+from featrec.ranking.screening import STRIP, Sketch, add_to_contenders
+from featrec.ranking.topk import select, start_scores
+from featrec.solvers.simd import zeros
 from featrec.solvers.workers import spans
 from featrec.sparse import Csr, Floats, Indices, Ints, Mask, floats, ints
 
 _BLOCK_CELLS = 1 << 19
 _MIN_BLOCK_USERS = 16
+_SCREENED_CELLS = 1 << 16
+"""Items with fewer numbers than this in their vectors stay in the cache, and are quickest scored outright."""
+_NO_OFFSETS = np.empty(0, np.float32)
 
 
-@dataclass(frozen=True)
-class Users:
+class Users(NamedTuple):
     """The user side of the score, for a block of users."""
 
     vectors: Floats
@@ -100,15 +105,26 @@ class Items:
         """features x items: x_jt * direct_j"""
         return self.features.scale_rows(self.direct).transpose()
 
-    def write_scores(self, users: Users, out: Floats) -> None:
-        """Every term but the neighbours, into the first columns of `out`."""
-        dense_scores(users.vectors, users.baselines, self.panels, out)
+    @cached_property
+    def sketch(self) -> Sketch:
+        return Sketch.of(self.vectors)
+
+    def add_scores(self, users: Users, out: Floats, k: int = 0) -> None:
+        """Add every term but the neighbours to the first columns of `out`.
+
+        With k, for a lone user, an item that cannot end among the best k may get -inf instead.
+        """
+        if users.attention is not None:
+            scores, divisor = np.zeros_like(out), np.ones_like(out)
+            self.add_scores(users._replace(attention=None), scores)
+            add_product(users.attention, self.postings, divisor)
+            out += scores / divisor
+            return
         if users.own is not None:
             add_product(users.own, self.postings, out)
-        if users.attention is not None:
-            divisor = np.ones_like(out)
-            add_product(users.attention, self.postings, divisor)
-            out[:, : len(self)] /= divisor[:, : len(self)]
+        screened = k and self.vectors.size >= _SCREENED_CELLS
+        if not (screened and add_to_contenders(users.vectors, users.baselines, self.vectors, *self.sketch, k, out)):
+            add_dense(users.vectors, users.baselines, self.panels, out)
 
 
 @dataclass(frozen=True)
@@ -163,39 +179,47 @@ class Catalogue:
 
     def covering(self, cells: Csr) -> tuple[Items, Csr]:
         """Plain items that include the columns of `cells`, and `cells` renumbered to match."""
-        if not any(_find(rows, cells.indices)[1].any() for rows, _ in self.patches):
+        if not self.patches or not any(_find(rows, cells.indices)[1].any() for rows, _ in self.patches):
             return self.fitted, cells
         rows, columns = np.unique(cells.indices, return_inverse=True)
         return self.take(rows), Csr(cells.indptr, ints(columns), cells.data, len(rows))
 
-    def scores(self, users: Users) -> Floats:
-        """users x items. For many users, call `top_k` or `pair_scores`."""
-        return self._padded_scores(users, _buffer(len(users.vectors), len(self)))[:, : len(self)]
+    def scores(self, users: Users, excluded: Csr | None = None, offsets: Floats | None = None) -> Floats:
+        """users x items, as `top_k` sees them. For many users, call that or `pair_scores`."""
+        out = _buffer(len(users.vectors), len(self))
+        self._write_scores(users, excluded or Csr.empty(len(out), 0), offsets, out)
+        return out[:, : len(self)]
 
-    def _padded_scores(self, users: Users, out: Floats) -> Floats:
-        self.fitted.write_scores(users, out)
-        for rows, patch in reversed(self.patches):
-            changed = _buffer(len(out), len(patch))
-            patch.write_scores(users, changed)
-            out[:, rows] = changed[:, : len(patch)]
+    def _write_scores(self, users: Users, excluded: Csr, offsets: Floats | None, out: Floats, k: int = 0) -> None:
+        start_scores(_NO_OFFSETS if offsets is None else offsets, self._size, excluded, out)
         if users.history is not None and self.neighbours is not None:
             add_product(users.history, self.neighbours, out)
-        return out
+        patched = []
+        for rows, patch in self.patches:
+            scores = _buffer(len(out), len(patch))
+            scores.fill(0)
+            patch.add_scores(users, scores)
+            patched.append((rows, out[:, rows] + scores[:, : len(patch)]))
+        for rows, _ in patched:
+            out[:, rows] = -np.inf  # What they were as fitted must not push another item out.
+        self.fitted.add_scores(users, out, k)
+        for rows, scores in reversed(patched):
+            out[:, rows] = scores
 
     def top_k(self, users: Users, k: int, excluded: Csr, offsets: Floats | None = None) -> tuple[Ints, Floats]:
         """Each user's best items and their scores, as two users x k arrays; a short list ends in item -1.
 
         `excluded` is users x items. `offsets` are added to every user's scores, and -inf removes an item.
         """
-        height, size = len(users.vectors), len(self)
-        items, scores = np.empty((height, min(k, size)), np.int32), np.empty((height, min(k, size)), np.float32)
+        height, size = len(users.vectors), self._size
+        k = min(k, size)
+        items, scores = np.empty((height, k), np.int32), np.empty((height, k), np.float32)
         block = max(_BLOCK_CELLS // max(size, 1) // 4 * 4, _MIN_BLOCK_USERS)
         buffer = _buffer(min(block, height), size)
-        for start, stop in spans(height if items.size else 0, block):
-            out = self._padded_scores(users.span(start, stop), buffer[: stop - start])
-            if offsets is not None:
-                out[:, :size] += offsets
-            select(out, size, excluded.span(start, stop), items[start:stop], scores[start:stop])
+        for start, stop in spans(height if k else 0, block):
+            out = buffer[: stop - start]
+            self._write_scores(users.span(start, stop), excluded.span(start, stop), offsets, out, k * (height == 1))
+            select(out, items[start:stop], scores[start:stop])
         return items, scores
 
     def pair_scores(self, users: Users, cells: Csr) -> Floats:
@@ -237,8 +261,9 @@ class Catalogue:
 
 
 def _buffer(users: int, items: int) -> Floats:
-    """Room for a block of scores. An odd number of panels a row keeps rows from colliding in the cache."""
-    return np.empty((users, (-(-items // PANEL) | 1) * PANEL), np.float32)
+    """Room for a block of scores. An odd number of strips a row keeps rows from colliding in the cache."""
+    shape = users, (-(-items // STRIP) | 1) * STRIP
+    return zeros(*shape) if users > 1 else np.empty(shape, np.float32)  # Aligning one row costs more than it saves.
 
 
 def _find(ascending: Ints, rows: Indices) -> tuple[Indices, Mask]:

@@ -1,10 +1,12 @@
 """The products that scores are made of."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from featrec.solvers.jit import inline, kernel
-from featrec.solvers.simd import LANES, fma, load, prefetch, splat, store, zeros
+from featrec.solvers.simd import LANES, add, fma, load, prefetch, splat, store, zeros
 from featrec.sparse import Csr, Floats
 
 PANEL = 2 * LANES
@@ -23,6 +25,12 @@ def pack(vectors: Floats) -> Floats:
 
 
 @inline
+def _add_panel(out: Floats, at: int, a: Any, b: Any) -> None:
+    store(out, at, add(load(out, at), a))
+    store(out, at + LANES, add(load(out, at + LANES), b))
+
+
+@inline
 def _four_users(users: Floats, baselines: Floats, i: int, panels: Floats, panel: int, out: Floats) -> None:
     a0 = b0 = splat(baselines[i])
     a1 = b1 = splat(baselines[i + 1])
@@ -36,14 +44,10 @@ def _four_users(users: Floats, baselines: Floats, i: int, panels: Floats, panel:
         a0, a1, a2, a3 = fma(u0, a, a0), fma(u1, a, a1), fma(u2, a, a2), fma(u3, a, a3)
         b0, b1, b2, b3 = fma(u0, b, b0), fma(u1, b, b1), fma(u2, b, b2), fma(u3, b, b3)
     at = i * stride + panel * PANEL
-    store(out, at, a0)
-    store(out, at + LANES, b0)
-    store(out, at + stride, a1)
-    store(out, at + stride + LANES, b1)
-    store(out, at + 2 * stride, a2)
-    store(out, at + 2 * stride + LANES, b2)
-    store(out, at + 3 * stride, a3)
-    store(out, at + 3 * stride + LANES, b3)
+    _add_panel(out, at, a0, b0)
+    _add_panel(out, at + stride, a1, b1)
+    _add_panel(out, at + 2 * stride, a2, b2)
+    _add_panel(out, at + 3 * stride, a3, b3)
 
 
 @inline
@@ -54,13 +58,12 @@ def _one_user(users: Floats, baselines: Floats, i: int, panels: Floats, panel: i
         at = (panel * width + k) * PANEL
         u = splat(users[i, k])
         a, b = fma(u, load(panels, at), a), fma(u, load(panels, at + LANES), b)
-    store(out, i * out.shape[1] + panel * PANEL, a)
-    store(out, i * out.shape[1] + panel * PANEL + LANES, b)
+    _add_panel(out, i * out.shape[1] + panel * PANEL, a, b)
 
 
 @kernel
-def dense_scores(users: Floats, baselines: Floats, panels: Floats, out: Floats) -> None:
-    """out[i, j] = baselines[i] + users[i] . item j.
+def add_dense(users: Floats, baselines: Floats, panels: Floats, out: Floats) -> None:
+    """out[i, j] += baselines[i] + users[i] . item j.
 
     Unlike BLAS, this sums every cell in one order, so equal items tie exactly and a user's scores
     are the same alone as in a batch.

@@ -28,7 +28,7 @@ def search_users(state: State, text: str, k: int) -> pl.DataFrame:
     stored = state.log.base.histories.events.counts
     activity[: len(stored)] = stored
     rows = search([state.users.texts.mapped(lowered, len(state.users))], text, k, activity, ints([]))
-    return table([state.users.take(rows).alias("user"), pl.Series("items", state.histories(rows).events.counts)])
+    return table([state.users.take(rows), pl.Series("items", state.histories(rows).events.counts)])
 
 
 def search_items(state: State, text: str, k: int) -> pl.DataFrame:

@@ -40,8 +40,7 @@ def best_items(
     tied = ((scores[:, 1:] == scores[:, :-1]) & (items[:, 1:] >= 0)).any(axis=1)
     items, scores = items[:, :k], scores[:, :k]
     for user in np.flatnonzero(tied).tolist():
-        row = catalogue.scores(users.span(user, user + 1))[0] + (0 if offsets is None else offsets)
-        row[excluded.span(user, user + 1).indices] = -np.inf
+        row = catalogue.scores(users.span(user, user + 1), excluded.span(user, user + 1), offsets)[0]
         length = int((items[user] >= 0).sum())
         items[user, :length] = state.items.best(row, length)
     return items, scores

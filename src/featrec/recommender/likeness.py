@@ -119,7 +119,7 @@ def audience(state: State, subject: Subject, k: int, threads: int | None) -> pl.
     usual = float(excess.sum(dtype=np.float64) / max(np.count_nonzero(scales), 1))
     scores += (excess - usual) * scales
     rows = state.users.best(scores, k)
-    return table([state.users.take(rows).alias("user"), *_ranked(scores[rows])])
+    return table([state.users.take(rows), *_ranked(scores[rows])])
 
 
 def _keenness(catalogue: Catalogue, reference: Catalogue, cohort: Cohort, target: int) -> tuple[Floats, Floats]:

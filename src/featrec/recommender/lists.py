@@ -71,12 +71,11 @@ def for_one(state: State, user: Any, request: Request) -> pl.DataFrame:
     if len(items) and items[-1] < 0:
         items, scores = items[items >= 0], scores[items >= 0]
     length = len(items)
-    name = state.users.one(row).alias("user") if row >= 0 else _named(state, user)
     columns = [
-        name.new_from_index(0, length),
-        state.items.take(items).alias("item"),
+        state.users.repeat(row, length) if row >= 0 else _named(state, user).new_from_index(0, length),
+        state.items.take(items),
         _ranks(_first_rank(state, request), length),
-        pl.Series("score", scores),
+        pl.Series("score", scores.tolist(), pl.Float32),
         _SOURCES.new_from_index(int(state.is_impersonal or cohort.popular), length),
     ]
     if state.titles is not None:
@@ -104,7 +103,7 @@ def for_many(
             raise InputError("history and likes describe one person; give one user, or none for a visitor")
         return iter([for_one(state, users[0], request)])
     rows = np.flatnonzero(state.users.present) if users is None else state.users.find(users)
-    names = (state.users.take(rows) if users is None else state.users.typed(users)).alias("user")
+    names = state.users.take(rows) if users is None else state.users.typed(users)
     return (listed.table(state, names, request.reasons) for listed in _batches(state, rows, request, threads, progress))
 
 
@@ -124,13 +123,11 @@ def rerank(state: State, user: Any, items: Any, options: Options) -> pl.DataFram
     columns["rank"] = list(range(1, height + 1))
     columns["source"][len(ranked) :] = ["unknown"] * len(strangers)
     ids = [_named(state, user).new_from_index(0, height), state.items.typed(as_text([*ranked["item"], *strangers]))]
-    return table(
-        [ids[0], ids[1].alias("item"), *(pl.Series(n, columns[n], ranked.schema[n]) for n in ranked.columns[2:])]
-    )
+    return table([ids[0], ids[1], *(pl.Series(n, columns[n], ranked.schema[n]) for n in ranked.columns[2:])])
 
 
 def _named(state: State, user: Any) -> pl.Series:
-    return state.users.typed(pl.Series("user", [None if user is None else id_text(user)], pl.String)).alias("user")
+    return state.users.typed(pl.Series("user", [None if user is None else id_text(user)], pl.String))
 
 
 def _batches(

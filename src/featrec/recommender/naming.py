@@ -34,7 +34,7 @@ _CLOSE_CANDIDATES = 500
 
 
 def is_one(value: Any) -> bool:
-    return isinstance(value, str | bytes) or not isinstance(value, Iterable)
+    return isinstance(value, (str, int, bytes)) or not isinstance(value, Iterable)
 
 
 def as_list(names: Any) -> list[Any]:

@@ -17,7 +17,12 @@ V = TypeVar("V")
 
 _PAGE = 4096
 _FEW = 200
-"""For up to so many rows, picking in Python beats a gather."""
+"""For up to so many rows, picking in Python beats NumPy."""
+
+
+def pick(values: pl.Series, rows: Indices) -> pl.Series:
+    """values[rows], without Polars' thread pool. A few row numbers reach it soonest as a list."""
+    return values[pl.Series("", rows.tolist(), pl.UInt32) if len(rows) <= _FEW else rows.astype(np.uint32)]
 
 
 @dataclass(frozen=True)
@@ -64,14 +69,12 @@ class Texts:
 
     def take(self, rows: Indices) -> pl.Series:
         if len(rows) <= _FEW:
-            few = rows.tolist()
-            plain = not self.changes and max(few, default=0) < len(self.base)
-            return pl.Series([*map(self.base.item if plain else self.get, few)], dtype=pl.String)
+            return pl.Series("", [*map(self.get, rows.tolist())], pl.String)
         taken, inside = pl.Series([None], dtype=pl.String).new_from_index(0, len(rows)), rows < len(self.base)
         if inside.all():
-            taken = self.base[rows.astype(np.uint32)]
+            taken = pick(self.base, rows)
         elif inside.any():
-            taken.scatter(np.flatnonzero(inside), self.base[rows[inside].astype(np.uint32)])
+            taken.scatter(np.flatnonzero(inside), pick(self.base, rows[inside]))
         changes = self.changes.merged
         if len(places := np.flatnonzero(np.isin(rows, list(changes)))):
             taken.scatter(places, pl.Series([changes[row] for row in rows[places].tolist()], dtype=pl.String))
@@ -81,7 +84,11 @@ class Texts:
         for layer in self.changes.newest_first:
             if row in layer:
                 return layer[row]
-        return self.base.item(row) if row < len(self.base) else None
+        return self.base.item(row) if row < self._stored else None
+
+    @cached_property
+    def _stored(self) -> int:
+        return len(self.base)
 
     def whole(self, length: int) -> pl.Series:
         return self.take(np.arange(length)) if self.changes or length != len(self.base) else self.base

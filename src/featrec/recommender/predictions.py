@@ -27,7 +27,7 @@ def predict(state: State, pairs: Any, threads: int | None) -> pl.DataFrame:
     scores = _scores(state, state.users.find(users), rows, threads)
     if len(known := np.flatnonzero(rows >= 0)) and state.titles is not None:
         items = items.clone().scatter(known, state.items.texts.take(rows[known]))
-    columns = state.users.typed(users).alias("user"), state.items.typed(items).alias("item"), pl.Series("score", scores)
+    columns = state.users.typed(users), state.items.typed(items), pl.Series("score", scores)
     return table(columns)
 
 

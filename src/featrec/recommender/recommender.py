@@ -191,14 +191,12 @@ class Recommender:
 
     @property
     def users(self) -> pl.Series:
-        return self._state.users.take(np.flatnonzero(self._state.users.present)).alias("user")
+        return self._state.users.take(np.flatnonzero(self._state.users.present))
 
     @property
     def items(self) -> pl.Series:
         """All but the hidden ones."""
-        return self._state.items.take(np.delete(np.arange(len(self._state.items)), self._state.hidden_rows)).alias(
-            "item"
-        )
+        return self._state.items.take(np.delete(np.arange(len(self._state.items)), self._state.hidden_rows))
 
     @property
     def hidden(self) -> frozenset[str]:

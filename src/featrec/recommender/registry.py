@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from featrec.data.ids import Ids, id_texts
-from featrec.recommender.overlay import Layers, Texts
+from featrec.recommender.overlay import Layers, Texts, pick
 from featrec.sparse import Floats, Indices, Ints, Mask, ints
 
 _IMPORTED_IN = os.getpid()
@@ -37,14 +37,17 @@ def order_key(text: str) -> tuple[int, int, str]:
 
 @dataclass(frozen=True)
 class Registry:
+    name: str
+    """Of the column in which the ids go back to the caller."""
     fitted: Ids
     texts: Texts
     dtype: pl.DataType
-    """The type in which ids go back to the caller."""
     size: int
     """The number of rows, those of removed ids included."""
     moved: Layers[str, int] = field(default_factory=Layers)
     """The row of each id that was added, and -1 for one that was removed."""
+    _columns: dict[pl.DataType, pl.Series] = field(default_factory=dict)
+    """The fitted ids in each type that they have had."""
 
     def __len__(self) -> int:
         return self.size
@@ -68,22 +71,27 @@ class Registry:
         return ints([row if now is None else now for row, now in zip(rows.tolist(), moved, strict=True)])
 
     def take(self, rows: Indices) -> pl.Series:
-        texts = self.texts.take(rows)
-        return texts if self._is_text else texts.cast(self.dtype)
+        """A column of these ids, in the caller's type."""
+        if self.moved:
+            return self.texts.take(rows).cast(self.dtype).alias(self.name)
+        return pick(self._column, rows)
 
-    def one(self, row: int) -> pl.Series:
-        """`take` for a single row that is present."""
-        base = self.texts.base
-        text = base.new_from_index(row, 1) if row < len(base) else pl.Series([self.texts.get(row)], dtype=pl.String)
-        return text if self._is_text else text.cast(self.dtype)
+    def repeat(self, row: int, times: int) -> pl.Series:
+        """`take` for one row that is present, over and over."""
+        if row < len(self.fitted):
+            return self._column.new_from_index(row, times)
+        return self.take(np.array([row])).new_from_index(0, times)
 
     @cached_property
-    def _is_text(self) -> bool:
-        return self.dtype == pl.String
+    def _column(self) -> pl.Series:
+        if self.dtype not in self._columns:
+            self._columns[self.dtype] = self.fitted.text.cast(self.dtype).alias(self.name)
+        return self._columns[self.dtype]
 
     def typed(self, texts: pl.Series) -> pl.Series:
         """Any ids in the caller's type, or as text if one does not fit it."""
-        if self._is_text:
+        texts = texts.alias(self.name)
+        if self.dtype == pl.String:
             return texts
         typed = texts.cast(self.dtype, strict=False)
         return typed if as_text(typed).equals(texts) else texts

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 
@@ -46,8 +45,7 @@ class Options(Wishes, Filters, total=False):
     reasons: bool
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(NamedTuple):
     k: int
     offset: int = 0
     allowed: Floats | None = None
@@ -83,7 +81,7 @@ def check_names(options: Mapping[str, Any], kind: type) -> None:
 
 
 def whole_number(name: str, value: Any, least: int) -> int:
-    if not isinstance(value, int | Integral) or isinstance(value, bool) or value < least:
+    if not isinstance(value, (int, Integral)) or isinstance(value, bool) or value < least:
         raise InputError(f"{name} must be a whole number, {least} or more, not {value!r}")
     return int(value)
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,8 +15,7 @@ from featrec.sparse import Csr, Floats, Indices, Ints, Mask, floats, ints, offse
 _FIRST = np.zeros(1, np.int64)
 
 
-@dataclass(frozen=True)
-class Cohort:
+class Cohort(NamedTuple):
     """Users who are scored alike: as fitted, folded in from their histories, or by popularity."""
 
     places: Indices
@@ -62,7 +62,7 @@ def cohorts(state: State, scorer: Scorer, rows: Indices, fall_back: bool = True)
             continue
         found.append(_popular(places[blank], histories.take(np.flatnonzero(blank)), users))
         rest = places[~blank]
-        found += [replace(cohort, places=rest[cohort.places]) for cohort in cohorts(state, scorer, rows[rest], False)]
+        found += [cohort._replace(places=rest[cohort.places]) for cohort in cohorts(state, scorer, rows[rest], False)]
     return found
 
 

@@ -46,9 +46,9 @@ class StoredIds:
         text = ids.texts.take(np.flatnonzero(ids.present)) if ids.moved else ids.fitted.text
         return cls(text, int(ids.present[: len(ids.fitted)].sum()), dtype)
 
-    def open(self) -> Registry:
+    def open(self, name: str) -> Registry:
         fitted = Ids(self.text.slice(0, self.fitted))
-        registry = Registry(fitted, Texts(fitted.text), _ID_TYPES.get(self.dtype, pl.String)(), len(fitted))
+        registry = Registry(name, fitted, Texts(fitted.text), _ID_TYPES.get(self.dtype, pl.String)(), len(fitted))
         return registry.added(self.text.slice(self.fitted).to_list())
 
 
@@ -92,7 +92,7 @@ class Snapshot:
             Scorer(head, head.catalogue(), Patches(() if patch is None else ((patch.rows, patch.items),)))
             for head, patch in zip(heads, self.patches, strict=False)
         )
-        items = self.items.open()
+        items = self.items.open("item")
         hidden_rows = items.find(pl.Series(self.hidden, dtype=pl.String))
         nobody = Block(Histories(Csr.empty(0, 0), None if self.scale is None else np.empty(0, np.float32)))
         return State(
@@ -100,7 +100,7 @@ class Snapshot:
             schema=Schema.from_json(self.schema),
             scorers=tuple(scorers),
             scale=self.scale,
-            users=self.users.open(),
+            users=self.users.open("user"),
             items=items,
             titles=None if self.titles is None else Texts(self.titles),
             vocabulary=Vocabulary.of(self.feature_names, self.fields, self.field_names),

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import polars as pl
 
+from featrec.recommender.overlay import pick
 from featrec.recommender.state import State
 from featrec.sparse import Indices
 
@@ -18,12 +18,12 @@ def item_table(
 ) -> pl.DataFrame:
     """The items' ids between other columns, then their titles if the model has any."""
     titles = [] if state.titles is None else [state.titles.take(items).alias("title")]
-    return table([*before, state.items.take(items).alias("item"), *after, *titles, *last])
+    return table([*before, state.items.take(items), *after, *titles, *last])
 
 
 def repeated(values: pl.Series, at: Indices) -> pl.Series:
     """values[at]"""
-    return values.new_from_index(0, len(at)) if len(values) and not at.any() else values[at.astype(np.uint32)]
+    return values.new_from_index(0, len(at)) if len(values) and not at.any() else pick(values, at)
 
 
 def stacked(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:

@@ -87,7 +87,7 @@ class RatingHead(AveragedHead):
             return users
         ratings = histories.rating_matrix()
         expected = sampled_dots(ratings, users.vectors, items.vectors) + np.repeat(users.baselines, ratings.counts)
-        return replace(users, own=residual_ridge(ratings.with_data(ratings.data - expected), items.features, self.own))
+        return users._replace(own=residual_ridge(ratings.with_data(ratings.data - expected), items.features, self.own))
 
 
 def weigh_by_field(features: Csr, idf: Floats, fields: Ints) -> Csr:

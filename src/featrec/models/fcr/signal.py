@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -51,7 +52,7 @@ class Signal:
 
     def strengths(self, histories: Histories) -> Csr:
         strengths = np.log1p(histories.events.data)
-        strengths *= np.float32(1 / np.log(2) / self.typical)
+        strengths *= 1 / math.log(2) / self.typical
         if histories.ratings is not None:
             strengths *= self.liking(histories.ratings)
         return histories.events.with_data(strengths)
