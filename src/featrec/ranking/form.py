@@ -9,7 +9,7 @@ The first sum runs over the item's features; the second line is the item *itself
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -19,7 +19,7 @@ from numpy.typing import ArrayLike
 
 from featrec.ranking.products import add_dense, add_product, pack, sampled_dots, sampled_product, sampled_walk
 from featrec.ranking.screening import STRIP, Sketch, add_to_contenders
-from featrec.ranking.topk import select, start_scores
+from featrec.ranking.topk import select, select_among, start_scores
 from featrec.solvers.simd import zeros
 from featrec.solvers.workers import spans
 from featrec.sparse import Csr, Floats, Indices, Ints, Mask, floats, ints
@@ -211,16 +211,33 @@ class Catalogue:
 
         `excluded` is users x items. `offsets` are added to every user's scores, and -inf removes an item.
         """
-        height, size = len(users.vectors), self._size
-        k = min(k, size)
-        items, scores = np.empty((height, k), np.int32), np.empty((height, k), np.float32)
-        block = max(_BLOCK_CELLS // max(size, 1) // 4 * 4, _MIN_BLOCK_USERS)
-        buffer = _buffer(min(block, height), size)
-        for start, stop in spans(height if k else 0, block):
-            out = buffer[: stop - start]
-            self._write_scores(users.span(start, stop), excluded.span(start, stop), offsets, out, k * (height == 1))
-            select(out, items[start:stop], scores[start:stop])
+        items, scores = _lists(len(users.vectors), min(k, self._size))
+        if len(items) == 1 and items.size:
+            out = _buffer(1, self._size)
+            self._write_scores(users, excluded, offsets, out, items.shape[1])
+            select(out, items, scores)
+        elif items.size:
+            for rows, out in self._blocks(users, excluded, offsets):
+                select(out, items[rows], scores[rows])
         return items, scores
+
+    def top_k_within(self, users: Users, k: int, excluded: Csr, groups: Sequence[Mask]) -> list[tuple[Ints, Floats]]:
+        """`top_k` among the items of each group, for the price of scoring the catalogue once."""
+        found = [_lists(len(users.vectors), min(k, self._size)) for _ in groups]
+        members = [np.flatnonzero(group) for group in groups]
+        for rows, out in self._blocks(users, excluded, None):
+            for columns, (items, scores) in zip(members, found, strict=True):
+                select_among(out, columns, items[rows], scores[rows])
+        return found
+
+    def _blocks(self, users: Users, excluded: Csr, offsets: Floats | None) -> Iterator[tuple[slice, Floats]]:
+        """The scores of a few users at a time, in one buffer. Each block reads all the items' vectors once."""
+        height, width = users.vectors.shape
+        block = max(_BLOCK_CELLS // self._size, _MIN_BLOCK_USERS, width // 4) // 4 * 4
+        buffer = _buffer(min(block, height), self._size)
+        for start, stop in spans(height, block):
+            self._write_scores(users.span(start, stop), excluded.span(start, stop), offsets, buffer[: stop - start])
+            yield slice(start, stop), buffer[: stop - start]
 
     def pair_scores(self, users: Users, cells: Csr) -> Floats:
         """The score at each entry of a users x items matrix."""
@@ -258,6 +275,10 @@ class Catalogue:
             neighbours=sources,
             by_neighbour=links,
         )
+
+
+def _lists(users: int, k: int) -> tuple[Ints, Floats]:
+    return np.empty((users, k), np.int32), np.empty((users, k), np.float32)
 
 
 def _buffer(users: int, items: int) -> Floats:

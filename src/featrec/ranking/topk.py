@@ -6,7 +6,7 @@ import numpy as np
 
 from featrec.solvers.jit import inline, kernel
 from featrec.solvers.simd import LANES, above, count_above, larger, load, splat, store
-from featrec.sparse import Csr, Floats, Ints
+from featrec.sparse import Csr, Floats, Ints, Offsets
 
 _BISECTIONS = 10
 
@@ -92,3 +92,17 @@ def select(scores: Floats, items: Ints, best: Floats) -> None:
             item, score = np.int64(top[size]), top_scores[size]
             top[size], top_scores[size] = top[0], top_scores[0]
             _sink(top, top_scores, size, item, score)
+
+
+@kernel
+def select_among(scores: Floats, columns: Offsets, items: Ints, best: Floats) -> None:
+    """`select` from the given columns alone, which are ascending."""
+    narrow = np.empty((1, (len(columns) // LANES + 1) * LANES), np.float32)
+    for c in range(len(columns), narrow.shape[1]):
+        narrow[0, c] = -np.inf
+    for i in range(len(items)):
+        for c in range(len(columns)):
+            narrow[0, c] = scores[i, np.uint64(columns[c])]
+        select(narrow, items[i : i + 1], best[i : i + 1])
+        for place in range(items.shape[1]):
+            items[i, place] = columns[items[i, place]] if items[i, place] >= 0 else -1

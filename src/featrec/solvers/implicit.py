@@ -31,11 +31,17 @@ _DAMPING = 4
 
 
 class Prior:
-    """Features that a side's vectors are drawn towards: only those of rows with events, numbered afresh."""
+    """Features that a side's vectors are drawn towards: only those of rows with events.
+
+    They are numbered afresh, the commonest first: those then share the cache, and a loop's length is easy to predict.
+    """
 
     def __init__(self, features: Csr, active: Mask) -> None:
-        self.features, self.columns = features.keep(np.repeat(active, features.counts)).narrowed()
-        self.by_feature = self.features.transpose()
+        by_feature = features.keep(np.repeat(active, features.counts)).transpose()
+        counts = by_feature.counts
+        self.columns = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+        self.by_feature = by_feature.take(self.columns)
+        self.features = self.by_feature.transpose()
 
 
 class Side:

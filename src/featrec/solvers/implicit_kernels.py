@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from featrec.solvers.jit import inline, kernel
-from featrec.solvers.simd import LANES, div, fma, load, mul, prefetch, splat, store, total
+from featrec.solvers.simd import LANES, add, div, fma, load, mul, prefetch, scratch, splat, store, total
 from featrec.sparse import Csr, Floats, Ints
 
 _AHEAD = 16
@@ -84,8 +84,8 @@ def solve_rows(
     many times `gram` the Hessian is.
     """
     width = fixed.shape[1]
-    gradient, scaled = np.empty(width, np.float32), np.empty(width, np.float32)
-    direction, image = np.empty(width, np.float32), np.empty(width, np.float32)
+    room = scratch(4, width)
+    gradient, scaled, direction, image = room[0], room[1], room[2], room[3]
     terms = np.empty((len(events.data) + 3, 2), np.float32)
     for row in range(len(vectors)):
         first, last = events.indptr[row], events.indptr[row + 1] - 1
@@ -136,10 +136,15 @@ def solve_rows(
 @inline
 def _gather(matrix: Csr, row: int, values: Floats) -> Any:
     """One row of matrix @ values, where `values` is one vector wide."""
-    sums = splat(0)
-    for p in range(matrix.indptr[row], matrix.indptr[row + 1]):
-        sums = fma(splat(matrix.data[p]), load(values, matrix.indices[p] * LANES), sums)
-    return sums
+    even = odd = splat(0)
+    p, stop, one = np.uint64(matrix.indptr[row]), np.uint64(matrix.indptr[row + 1]), np.uint64(1)
+    while p + one < stop:
+        even = fma(splat(matrix.data[p]), load(values, matrix.indices[p] * LANES), even)
+        odd = fma(splat(matrix.data[p + one]), load(values, matrix.indices[p + one] * LANES), odd)
+        p += one + one
+    if p < stop:
+        even = fma(splat(matrix.data[p]), load(values, matrix.indices[p] * LANES), even)
+    return add(even, odd)
 
 
 @inline
@@ -168,10 +173,9 @@ def solve_features(
     so each lane runs a conjugate gradient of its own, and the work stays in cache.
     """
     height, n_features, width = len(vectors), len(weights), vectors.shape[1]
-    springs, pulls = np.empty((height, LANES), np.float32), np.empty((height, LANES), np.float32)
-    residual, diagonal = np.empty((n_features, LANES), np.float32), np.empty((n_features, LANES), np.float32)
-    direction, image = np.zeros((n_features, LANES), np.float32), np.empty((n_features, LANES), np.float32)
-    change = np.zeros((n_features, LANES), np.float32)
+    springs, pulls = scratch(height, LANES), scratch(height, LANES)
+    residual, diagonal, change = scratch(n_features, LANES), scratch(n_features, LANES), scratch(n_features, LANES)
+    direction, image = scratch(n_features, LANES), scratch(n_features, LANES)
     one, minus, tiny = splat(1), splat(-1), splat(_TINY)
 
     for j in range(height):
@@ -186,6 +190,8 @@ def solve_features(
             curvature = fma(splat(by_feature.data[p] ** 2), load(springs, by_feature.indices[p] * LANES), curvature)
         store(residual, t * LANES, r)
         store(diagonal, t * LANES, curvature)
+        store(direction, t * LANES, splat(0))
+        store(change, t * LANES, splat(0))
         current = fma(r, div(r, curvature), current)
 
     keep = splat(0)

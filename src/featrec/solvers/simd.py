@@ -14,7 +14,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
-from featrec.solvers.jit import inline
+from featrec.solvers.jit import inline, kernel
 from featrec.sparse import Floats
 
 LANES = 16
@@ -48,6 +48,14 @@ def zeros(*shape: int) -> Floats:
     buffer = np.zeros(size + LANES, np.float32)
     start = -buffer.ctypes.data % 64 // 4
     return buffer[start : start + size].reshape(shape)
+
+
+@kernel
+def scratch(height: int, width: int) -> Floats:
+    """For a kernel's own use: like `zeros`, but not cleared."""
+    buffer = np.empty(height * width + LANES, np.float32)
+    start = -np.int64(buffer.ctypes.data) % 64 // 4
+    return buffer[start : start + height * width].reshape(height, width)
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any, vector: Any = _VECTOR) -> Any:

@@ -62,7 +62,7 @@ class Assembly:
         parts = each_part(head.users(histories, catalogue, np.arange(len(probe))))
         # With next to no data, everything that a part knows about may have been seen.
         excluded = histories.events if len(probe) > _PROBE_USERS // 2 else nothing
-        tops = [catalogue.top_k(part, 10, excluded, only(self.known))[1] for part in parts]
+        tops = [catalogue.top_k_within(part, 10, excluded, [self.known])[0][1] for part in parts]
         return floats([1 / top[top > 0].mean() if (top > 1e-20).any() else 1 for top in tops])
 
     def activity(self, counts: Offsets) -> Floats:
@@ -86,11 +86,6 @@ class Assembly:
             items=items,
             neighbours=self._links.with_data(self._links.data * link_gains[self._links.indices]),
         )
-
-
-def only(items: Mask) -> Floats:
-    """Offsets that remove every other item from a list."""
-    return floats(np.where(items, 0, -np.inf))
 
 
 def each_part(users: Users) -> list[Users]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from featrec.interactions import Histories, Interactions
 from featrec.models.base import Run
-from featrec.models.fcr.assembly import Assembly, each_part, only
+from featrec.models.fcr.assembly import Assembly, each_part
 from featrec.models.fcr.blend import Blend, Contest
 from featrec.models.fcr.evidence import longest_history
 from featrec.models.fcr.material import Material
@@ -137,11 +137,9 @@ class Validation:
 
     def lists(self, assembly: Assembly, blend: Blend, groups: Sequence[Mask], k: int = 10) -> list[Lists]:
         """Each user's best items within each group."""
-        offsets = [only(among) for among in groups]
 
         def best(catalogue: Catalogue, users: Users, at: slice) -> list[tuple[Ints, Floats]]:
-            seen = self._histories.events.span(at.start, at.stop)
-            return [catalogue.top_k(users, k, seen, among) for among in offsets]
+            return catalogue.top_k_within(users, k, self._histories.events.span(at.start, at.stop), groups)
 
         by_group = zip(*self._each_block(assembly, blend, best), strict=True)
         return [Lists(*map(np.concatenate, zip(*blocks, strict=True))) for blocks in by_group]
