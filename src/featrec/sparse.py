@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,8 @@ Ints = NDArray[np.int32]
 Offsets = NDArray[np.int64]
 Indices = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
+
+_RUN = 1 << 17
 
 
 def floats(values: ArrayLike) -> Floats:
@@ -100,10 +103,23 @@ class Csr(NamedTuple):
         return np.repeat(np.arange(self.height, dtype=np.int32), self.counts)
 
     def column_counts(self) -> Offsets:
-        return np.bincount(self.indices, minlength=self.width)
+        return self._by_column(None).astype(np.int64, copy=False)
+
+    def column_sums(self) -> Floats:
+        return floats(self._by_column(self.data))
+
+    def _by_column(self, weights: Floats | None) -> NDArray[Any]:
+        """In runs, because bincount copies whatever it is given into 64 bits."""
+        size = max(_RUN, 4 * self.width)
+        runs = (slice(start, start + size) for start in range(0, len(self.indices) or 1, size))
+        return reduce(
+            np.add, (np.bincount(self.indices[r], None if weights is None else weights[r], self.width) for r in runs)
+        )
 
     def row_sums(self) -> Floats:
-        return floats(np.bincount(self.rows, self.data, self.height))
+        sums, filled = np.zeros(self.height, np.float32), np.flatnonzero(self.counts)
+        sums[filled] = np.add.reduceat(self.data, self.indptr[filled], dtype=np.float64)
+        return sums
 
     def row_squares(self) -> Floats:
         """Each row's squared length."""

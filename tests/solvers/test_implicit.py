@@ -67,7 +67,7 @@ def test_training_ends_where_no_exact_step_would_move_it(with_features):
         x, (weights, predicted) = x[:-1], items.features(SERIAL)
         ridge = np.linalg.solve(PENALTY * x.T @ x + FEATURE_PENALTY * np.eye(8), PENALTY * x.T @ v[:-1])
         priors[:-1] = x @ ridge
-        assert weights[:, :3] == pytest.approx(ridge, abs=2e-3)
+        assert weights[:, :3] == pytest.approx(ridge[items.prior.columns], abs=2e-3)
         assert predicted[:, :3] == pytest.approx(priors, abs=2e-3)
     assert np.abs(u).max() > 0.1
     assert u == pytest.approx(exact_rows(events, v, np.zeros((40, 3))), abs=2e-3)
@@ -79,8 +79,9 @@ def test_regressing_is_a_ridge_regression_over_the_rows_with_events():
     rng = np.random.default_rng(1)
     events, x = random_events(rng, 40, 30), rng.random((30, 6)) * (rng.random((30, 6)) < 0.4)
     _, items = fitted(events, 4, 3)
-    weights, _ = items.regress(Prior(sparse(x), events.any(axis=0)), 0.5, SERIAL)
-    x, v = x[:-1], items.vectors[:-1]
+    prior = Prior(sparse(x), events.any(axis=0))
+    weights, _ = items.regress(prior, 0.5, SERIAL)
+    x, v = x[:-1, prior.columns], items.vectors[:-1]
     assert weights == pytest.approx(np.linalg.solve(PENALTY * x.T @ x + 0.5 * np.eye(6), PENALTY * x.T @ v), abs=1e-4)
 
 

@@ -84,7 +84,9 @@ class Dataset:
         histories, event_items = self._index_events(inputs)
         notes, overlap_warnings = findings.check_overlap(event_items, inputs)
         self._assemble(self._index_features(inputs, histories))
-        self.report = findings.build_report(self, inputs, len(self._unpaired), notes, overlap_warnings)
+        self.report = findings.build_report(
+            self, inputs, len(event_items), len(self._unpaired), notes, overlap_warnings
+        )
         for warning in self.report.warnings:
             warnings.warn(warning, FeatrecWarning, stacklevel=2)
 
@@ -123,7 +125,8 @@ class Dataset:
         self.items = Ids(event_items, inputs.item_type)
         if inputs.listed:
             self.items = Ids(distinct(event_items, *(items for _, items in inputs.listed)), inputs.item_type)
-            item_codes = self.items.find(event_items).take(item_codes)
+        if len(self.items) > len(event_items):
+            item_codes = self.items.find(event_items)[item_codes]
         self.titles = titles_of(self.items, inputs)
         shape = len(self.users), len(self.items)
         histories, self.times = pair_up(inputs.events, user_codes, item_codes, shape, self.schema.half_life)

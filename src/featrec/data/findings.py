@@ -63,7 +63,9 @@ def check_overlap(event_items: pl.Series, inputs: Inputs) -> tuple[list[str], li
     return notes, warnings
 
 
-def build_report(data: Dataset, inputs: Inputs, unpaired_tags: int, notes: list[str], warnings: list[str]) -> Report:
+def build_report(
+    data: Dataset, inputs: Inputs, event_items: int, unpaired_tags: int, notes: list[str], warnings: list[str]
+) -> Report:
     histories, catalogue = data.interactions.histories, data.interactions.catalogue
     events, ratings, tags = histories.events, histories.ratings, histories.tags
     counts = [size(data)]
@@ -83,8 +85,7 @@ def build_report(data: Dataset, inputs: Inputs, unpaired_tags: int, notes: list[
     if half_life := data.schema.half_life:
         counts.append(f"An event's weight halves every {half_life:g} days before the newest one")
 
-    has_events, has_features = np.zeros(len(data.items), np.bool_), catalogue.counts > 0
-    has_events[events.indices] = True
+    has_features = catalogue.counts > 0
     if tags is not None:
         has_features[events.indices[tags.counts > 0]] = True
         unpaired = (
@@ -93,7 +94,7 @@ def build_report(data: Dataset, inputs: Inputs, unpaired_tags: int, notes: list[
         counts.append(f"{count(len(tags.data), 'tag')} on {count(int((tags.counts > 0).sum()), 'pair')}{unpaired}")
     if len(data.vocabulary):
         counts.append(
-            f"{count(int((~has_events).sum()), 'item')} with no events, {(~has_features).sum():,} with no features"
+            f"{count(len(data.items) - event_items, 'item')} with no events, {(~has_features).sum():,} with no features"
         )
     elif inputs.listed:
         warnings = [*warnings, "the files of features and tags gave no feature"]
@@ -128,6 +129,8 @@ def _period(data: Dataset) -> list[str]:
 
 def _fields(data: Dataset) -> list[str]:
     """Each field with its commonest features, so that a column that was read wrongly is plain to see."""
+    if not data.field_names:
+        return []
     interactions = data.interactions
     uses = interactions.catalogue.column_counts()
     if interactions.histories.tags is not None:

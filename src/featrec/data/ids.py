@@ -117,8 +117,8 @@ def encode(column: pl.Series) -> tuple[pl.Series, Ints]:
         if numbers.min() >= 0 and high < 4 * len(numbers) + 1_000_000:  # A table of every possible id beats hashing.
             present = np.zeros(high + 1, np.bool_)
             present[numbers] = True
-            positions = np.cumsum(present, dtype=np.int32) - 1
-            return pl.Series("id", np.flatnonzero(present)).cast(pl.String), positions[numbers]
+            positions = ints(numbers) if present.all() else (np.cumsum(present, dtype=np.int32) - 1)[numbers]
+            return pl.Series("id", np.flatnonzero(present)).cast(pl.String), positions
     text, codes = factorize(column if column.dtype == pl.String else id_texts(column))
     order = id_order(text).arg_sort()
     return text.gather(order), ints(order.arg_sort())[codes]

@@ -27,6 +27,8 @@ class Described(NamedTuple):
 
 
 def titles_of(items: Ids, inputs: Inputs) -> pl.Series | None:
+    if inputs.titles.is_empty():
+        return None
     titles = items.text.replace_strict(inputs.titles["item"], inputs.titles["title"], default=None)
     return titles.alias("title") if titles.count() else None
 
@@ -34,6 +36,8 @@ def titles_of(items: Ids, inputs: Inputs) -> pl.Series | None:
 def describe_items(items: Ids, inputs: Inputs, tags: pl.Series, uses: Offsets | None = None) -> Described:
     """Number the features of the catalogue and the `tags`, each of which stands for `uses` rows, or for one."""
     listed = inputs.catalogue.features
+    if listed.is_empty() and tags.is_empty():
+        return Described(Ids(tags.alias("name")), (), ints([]), Csr.empty(len(items), 0), ints([]))
     bins = {f"{r.field}={label}": n for r in inputs.schema.rules.values() for n, label in enumerate(r.labels)}
     names, field_names, fields, codes = build_vocabulary(listed["feature"], tags, bins, uses)
     entries = listed.with_columns(item=items.find(listed["item"]), feature=codes[: len(listed)])

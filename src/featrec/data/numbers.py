@@ -54,8 +54,9 @@ def _nulls(cells: pl.Series) -> pl.Series:
 
 
 def read_numbers(table: Table, column: str) -> pl.Series:
-    """As `parse_numbers`, but every cell must be blank or a finite number."""
-    values, cells = parse_numbers(table, column), table.frame[column]
+    """As `parse_numbers`, but every cell must be blank or a finite number. A column of Float32 stays as it is."""
+    cells = table.frame[column]
+    values = cells if cells.dtype == pl.Float32 else parse_numbers(table, column)
     finite = values.is_between(-1e30, 1e30)  # Larger numbers would overflow in float32 sums.
     if values.null_count() > cells.null_count() or not finite.all():
         table.refuse(column, cells.is_not_null() & ~finite.fill_null(False), "is not a finite number")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from featrec.sparse import Csr, Floats, Indices, Ints, Mask, Offsets, floats
+from featrec.sparse import Csr, Floats, Indices, Ints, Mask, Offsets, floats, ints
 
 Seconds = NDArray[np.float64]
 
@@ -47,19 +47,27 @@ def whole_seconds(times: Seconds) -> Offsets:
 
 def merge(users: Ints, items: Ints, shape: tuple[int, int], rows: Rows, half_life: float | None = None) -> Pairs:
     """Among rows of one time, or with no times, the later row is the latest."""
-    item_bits = shape[1].bit_length()
-    keys = np.left_shift(users, item_bits, dtype=np.int64)
-    keys |= items
-    if not (keys[1:] > keys[:-1]).all():
+    if not _in_order(users, items):
+        item_bits = shape[1].bit_length()
+        keys = np.left_shift(users, item_bits, dtype=np.int64)
+        keys |= items
         keys, order = _sort(keys, shape[0].bit_length() + item_bits)
         first = np.append(True, keys[1:] != keys[:-1])
         keys = keys[first]
         rows = _merge_runs(rows, order, first, half_life)
-    indptr = np.searchsorted(keys, np.arange(shape[0] + 1, dtype=np.int64) << item_bits)
-    keys &= (1 << item_bits) - 1
-    weights = np.ones(len(keys), np.float32) if rows.weights is None else floats(rows.weights)
-    matrix = Csr(indptr.astype(np.int64), keys.astype(np.int32), weights, shape[1])
+        indptr = np.searchsorted(keys, np.arange(shape[0] + 1, dtype=np.int64) << item_bits)
+        keys &= (1 << item_bits) - 1
+        items = ints(keys)
+    else:
+        indptr = np.searchsorted(users, np.arange(shape[0] + 1, dtype=users.dtype))
+    weights = np.ones(len(items), np.float32) if rows.weights is None else floats(rows.weights)
+    matrix = Csr(indptr.astype(np.int64), ints(items), weights, shape[1])
     return Pairs(matrix, None if rows.ratings is None else floats(rows.ratings), rows.times)
+
+
+def _in_order(users: Ints, items: Ints) -> bool:
+    """Whether each pair comes after the one before it."""
+    return bool((users[1:] >= users[:-1]).all() and ((users[1:] > users[:-1]) | (items[1:] > items[:-1])).all())
 
 
 def _sort(keys: Offsets, key_bits: int) -> tuple[Offsets, Indices]:

@@ -1,8 +1,9 @@
 """Turn what the caller typed into a model's settings, or say what is wrong with it."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import fields
+from functools import cache
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar, Union, get_args, get_origin, get_type_hints
 
@@ -25,9 +26,12 @@ Share = Annotated[float, Between(0, 1)]
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
+_type_hints: Callable[..., dict[str, Any]] = cache(get_type_hints)
+
+
 def parse_settings(kind: type[S], given: Mapping[str, Any], model: str) -> S:
     """Build a settings dataclass. Values may be text, as on the command line."""
-    hints = get_type_hints(kind, include_extras=True)
+    hints = _type_hints(kind, include_extras=True)
     known = [field.name for field in fields(kind)]  # type: ignore[arg-type]
     values = {}
     for name, value in given.items():

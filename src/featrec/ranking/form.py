@@ -26,8 +26,8 @@ from featrec.sparse import Csr, Floats, Indices, Ints, Mask, floats, ints
 
 _BLOCK_CELLS = 1 << 19
 _MIN_BLOCK_USERS = 16
-_SCREENED_CELLS = 1 << 16
-"""Items with fewer numbers than this in their vectors stay in the cache, and are quickest scored outright."""
+_SCREENED_WIDTH = 12
+"""A shorter vector is hardly more to read than its sketch and bounds."""
 _NO_OFFSETS = np.empty(0, np.float32)
 
 
@@ -122,7 +122,7 @@ class Items:
             return
         if users.own is not None:
             add_product(users.own, self.postings, out)
-        screened = k and self.vectors.size >= _SCREENED_CELLS
+        screened = k and self.vectors.shape[1] >= _SCREENED_WIDTH
         if not (screened and add_to_contenders(users.vectors, users.baselines, self.vectors, *self.sketch, k, out)):
             add_dense(users.vectors, users.baselines, self.panels, out)
 

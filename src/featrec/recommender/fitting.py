@@ -25,7 +25,7 @@ from featrec.recommender.requests import read_threads, whole_number
 from featrec.recommender.state import votes
 from featrec.recommender.storage import Snapshot, StoredIds
 from featrec.solvers.workers import Workers
-from featrec.sparse import Csr, Floats, Ints, Mask, floats
+from featrec.sparse import Csr, Floats, Ints, Mask
 
 COMPILING = "Compiling, on the first run only"
 
@@ -95,7 +95,7 @@ def _arrays(data: Dataset) -> Arrays:
         fields=arrays.fields,
         scale=scale,
         warm=histories.events.column_counts() > 0,
-        popularity=floats(np.bincount(histories.events.indices, votes(histories, scale), arrays.n_items)),
+        popularity=histories.events.with_data(votes(histories, scale)).column_sums(),
     )
 
 

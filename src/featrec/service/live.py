@@ -193,5 +193,6 @@ def _warm(rec: Recommender) -> None:
         pair = {"user": users[:1], "item": items}
         for each in (rec, rec.update(events=pair), rec.update(events=pair | {"item": ["a new item"]})):
             each.recommend(users, reasons=True)
+            each.recommend(users[0])
             each.explain(users[0], items[0])
             each.predict(pair)

@@ -17,7 +17,7 @@ import numpy as np
 
 from featrec.solvers.implicit_kernels import solve_features, solve_rows
 from featrec.solvers.simd import LANES, padded, zeros
-from featrec.solvers.workers import Rows, Workers, spans
+from featrec.solvers.workers import BLOCK_ROWS, Rows, Workers, spans
 from featrec.sparse import Csr, Floats, Indices, Mask, floats
 
 Block = slice | Indices
@@ -25,7 +25,6 @@ Block = slice | Indices
 _ROW_STEPS = 2
 _FEATURE_STEPS = 4
 _FOLD_STEPS = 12
-_BLOCK_ROWS = 2048
 # Events hold a vector harder in their own directions than on average; without this the feature step overshoots.
 _DAMPING = 4
 
@@ -70,36 +69,42 @@ class Side:
         self._predicted = zeros(height, width if prior else 0)
         # F and X F are needed in this side's own half-step only, so they take two turns in one.
         self._turn_owed: Floats | None = None
+        # Zeros need no turning: the vectors are zero until they are set, and F until it is solved for.
+        self._is_set = self._is_solved = False
 
     def randomize(self, seed: int) -> None:
-        active = np.flatnonzero(self.events.counts)
-        noise = np.random.default_rng(seed).random((len(active), self.factors), np.float32)
-        self.vectors[active, : self.factors] = (noise - 0.5) * np.float32(0.1)
+        rng = np.random.default_rng(seed)
+        for rows in self._active:
+            noise = rng.random((len(self.scales[rows]), self.factors), np.float32)
+            self.vectors[rows, : self.factors] = (noise - 0.5) * np.float32(0.1)
+        self._is_set = True
 
     def features(self, workers: Workers) -> tuple[Floats, Floats]:
         """F, for the prior's columns, and X F."""
         if self.prior and self._turn_owed is not None:
-            _turn(self._weights, _blocks(np.ones(len(self._weights), np.bool_)), self._turn_owed, workers)
-            _turn(self._predicted, self._active, self._turn_owed, workers)
+            every_feature = _blocks(np.ones(len(self._weights), np.bool_))
+            _turn([(self._weights, every_feature), (self._predicted, self._active)], self._turn_owed, workers)
         self._turn_owed = None
         return self._weights, self._predicted
 
     def improve(self, fixed: Side, workers: Workers) -> Floats:
         """One half-step of alternating least squares. Returns the fixed side's Gram matrix, which is now diagonal."""
         gram, basis = fixed._diagonalize(workers)
+        _turn([(side.vectors, side._active) for side in (self, fixed) if side._is_set], basis, workers)
         for side in (self, fixed):
-            _turn(side.vectors, side._active, basis, workers)
-            if side.prior:
+            if side.prior and side._is_solved:
                 side._turn_owed = basis if side._turn_owed is None else side._turn_owed @ basis
         state = self.vectors, self.scales, self.penalties, self.features(workers)[1], self.stiffness
         self.events.apply(solve_rows, (fixed.vectors, fixed.scales, gram, _ROW_STEPS), state)
         self._solve_features(gram, _FEATURE_STEPS, workers)
+        self._is_set = self._is_solved = True
         return gram
 
     def regress(self, prior: Prior, penalty: float, workers: Workers) -> tuple[Floats, Floats]:
         """F and X F from a ridge regression on features of the vectors, each divided by its target's scale."""
         rigid = Side(self.events, self.factors, self.scales, self.penalties, prior, penalty)
-        rigid.vectors[:], rigid.stiffness[:] = self.vectors / self.scales[:, 1:], 1e9
+        rigid.stiffness[:] = 1e9
+        workers.by_rows(lambda r: np.divide(self.vectors[r], self.scales[r, 1:], rigid.vectors[r]), len(self.vectors))
         rigid._solve_features(np.ones(self.vectors.shape[1], np.float32), 2 * _FEATURE_STEPS, workers)
         return rigid.features(workers)
 
@@ -140,12 +145,13 @@ def fold_in(
 def _blocks(active: Mask) -> list[Block]:
     """The active rows in runs that fit the cache; as slices where no inactive row lies between."""
     rows = np.flatnonzero(active)
-    runs = [rows[start:stop] for start, stop in spans(len(rows), _BLOCK_ROWS)]
+    runs = [rows[start:stop] for start, stop in spans(len(rows), BLOCK_ROWS)]
     return [slice(run[0], run[-1] + 1) if run[-1] - run[0] < len(run) else run for run in runs]
 
 
-def _turn(vectors: Floats, blocks: list[Block], basis: Floats, workers: Workers) -> None:
-    def turn(rows: Block) -> None:
+def _turn(parts: list[tuple[Floats, list[Block]]], basis: Floats, workers: Workers) -> None:
+    def turn(part: tuple[Floats, Block]) -> None:
+        vectors, rows = part
         vectors[rows] = vectors[rows] @ basis
 
-    workers.map(turn, blocks)
+    workers.map(turn, [(vectors, rows) for vectors, blocks in parts for rows in blocks])

@@ -6,25 +6,27 @@ Kernels are serial and release the GIL. Blocks depend on the data alone, so no r
 from __future__ import annotations
 
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from featrec.sparse import Csr, Offsets
 
 T = TypeVar("T")
 R = TypeVar("R")
 
+BLOCK_ROWS = 2048
 _MIN_BLOCK_COST = 10_000
 _MAX_BLOCKS = 128
 _ROW_COST = 4
@@ -49,7 +51,7 @@ class _SerialBlas:
     def __enter__(self) -> None:
         with self._lock:
             if not self._holders:
-                self._limits = _in_passing(lambda: threadpool_limits(1, user_api="blas"))
+                self._limits = _in_passing(lambda: _libraries(len(sys.modules)).limit(limits=1, user_api="blas"))
             self._holders += 1
 
     def __exit__(self, *error: object) -> None:
@@ -57,6 +59,12 @@ class _SerialBlas:
             self._holders -= 1
             if not self._holders:
                 _in_passing(self._limits.restore_original_limits)
+
+
+@lru_cache(1)
+def _libraries(_modules: int) -> ThreadpoolController:
+    """The search takes milliseconds, so it is repeated only when an import may have brought another BLAS."""
+    return ThreadpoolController()
 
 
 def _in_passing(call: Callable[[], R]) -> R:
@@ -103,6 +111,10 @@ class Workers:
             if not helper.cancel():
                 helper.result()
         return [results[place] for place in range(len(results))]
+
+    def by_rows(self, task: Callable[[slice], object], height: int) -> None:
+        """Call `task` on runs of rows whose vectors fit the cache."""
+        self.map(task, (slice(*span) for span in spans(height, BLOCK_ROWS)))
 
 
 def _first(queue: deque[T]) -> T | None:

@@ -23,7 +23,7 @@ class Assembly:
     """Fits every part once; `head` then weighs them by any blend."""
 
     def __init__(self, material: Material, settings: RankingSettings, run: Run) -> None:
-        self.material, self.settings = material, settings
+        self.material, self.settings, self._workers = material, settings, run.workers
         self._factors = factors = factorize(material, settings, run)
         self._links = material.link(settings.neighbours)
         users, items = material.by_user.counts, material.by_item.counts
@@ -75,10 +75,12 @@ class Assembly:
         """The head, with only the given users."""
         material, factors = self.material, self._factors
         head = replace(self._bare, weights=tuple(blend.weights.tolist()))
-        items, link_gains = head.scale_items(material.x, factors.items, material.by_item.counts, factors.explained)
+        items, link_gains = head.scale_items(
+            material.x, factors.items, material.by_item.counts, factors.explained, self._workers
+        )
         if not (self.settings.feature_weight or features_for_all):
             items = replace(items, direct=items.direct * ~self.known)
-        vectors = head.scale_users(factors.users[users], material.by_user.counts[users])
+        vectors = head.scale_users(factors.users[users], material.by_user.counts[users], self._workers)
         return replace(
             head,
             user_vectors=vectors,

@@ -23,6 +23,7 @@ from featrec.models.fcr.signal import Signal
 from featrec.ranking.form import Items, Users
 from featrec.solvers.implicit import fold_in
 from featrec.solvers.sparse_product import at_length
+from featrec.solvers.workers import SERIAL, Workers
 from featrec.sparse import Csr, Floats, Offsets, floats
 
 _COUNT, _GAIN, _RARITY = range(3)
@@ -70,15 +71,17 @@ class RankingHead(Head):
         traits[counts == 0, 1] = 0
         return floats(traits.clip(-4, 4))
 
-    def scale_users(self, vectors: Floats, counts: Offsets) -> Floats:
+    def scale_users(self, vectors: Floats, counts: Offsets, workers: Workers = SERIAL) -> Floats:
         gains = self._user_gains[FACTORS].take(counts, mode="clip") / (lengths(vectors, self.item_gram) + 1e-15)
-        return _widened(vectors, gains, 1)
+        return _widened(vectors, gains, np.ones_like(gains), workers)
 
-    def scale_items(self, x: Csr, vectors: Floats, counts: Offsets, explained: Floats) -> tuple[Items, Floats]:
+    def scale_items(
+        self, x: Csr, vectors: Floats, counts: Offsets, explained: Floats, workers: Workers = SERIAL
+    ) -> tuple[Items, Floats]:
         """The items, and the gain of the links into each."""
         traits, known = self.traits(x, vectors, counts), counts > 0
         gains = self.blend.item_gains(traits, known) * self.units
-        scaled = _widened(vectors, gains[:, FACTORS], self.blend.standing(traits, known))
+        scaled = _widened(vectors, gains[:, FACTORS], self.blend.standing(traits, known), workers)
         kept = floats(np.column_stack([counts, gains[:, FACTORS], counts.clip(1) ** -0.25]))
         items = Items(x, scaled, gains[:, FACTORS] * explained, floats(gains[:, OWN]), kept)
         return items, gains[:, NEIGHBOURS]
@@ -140,11 +143,15 @@ class RankingHead(Head):
         return tags.with_data(self.signal.liking(tags.data)).scale_rows(self.selected * tags.counts.clip(1) ** -0.5)
 
 
-def _widened(vectors: Floats, gains: Floats, last: Floats | float) -> Floats:
+def _widened(vectors: Floats, gains: Floats, last: Floats, workers: Workers) -> Floats:
     """Each vector times its gain, and one more column."""
     wide = np.empty((len(vectors), vectors.shape[1] + 1), np.float32)
-    np.multiply(vectors, gains[:, None], out=wide[:, :-1])
-    wide[:, -1] = last
+
+    def fill(rows: slice) -> None:
+        np.multiply(vectors[rows], gains[rows, None], out=wide[rows, :-1])
+        wide[rows, -1] = last[rows]
+
+    workers.by_rows(fill, len(wide))
     return wide
 
 
