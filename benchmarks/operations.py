@@ -1,24 +1,30 @@
-"""How long each call on a recommender takes, on synthetic data of awkward shapes.
+"""How long each call on a fitted model takes from Python, over HTTP and on the command line.
 
     python benchmarks/operations.py [--items 1000000 --features 1000000 --factors 16]
 
-One feature is on every item, and user 0 has up to 100,000 events. The first call includes any index that it builds.
+The data is synthetic and awkward: one feature is on every item, and user 0 has up to 100,000 events.
+A command's time is that of its whole process, which loads the model and, for a change, saves it.
 """
 
 import argparse
+import shlex
 import tempfile
-import time
-from collections.abc import Callable
+from functools import partial
 from itertools import count
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+from interfaces import command, first_and_usual, seconds, serving, shown
 
 import featrec
 
+MODEL = "model.featrec"
+MANY = list(range(1, 1001))
+PAIRS = pl.DataFrame({"user": np.arange(10_000) % 5000, "item": np.arange(10_000) % 4999})
 
-def synthetic(users: int, items: int, features: int, events: int) -> featrec.Dataset:
+
+def synthetic(users, items, features, events):
     rng, heavy = np.random.default_rng(0), min(100_000, items // 2)
     history = {
         "user": np.append(rng.integers(users, size=events), np.zeros(heavy, int)),
@@ -30,56 +36,127 @@ def synthetic(users: int, items: int, features: int, events: int) -> featrec.Dat
     return featrec.Dataset(history, catalogue)
 
 
-def calls(rec: featrec.Recommender, path: Path) -> dict[str, Callable[[], object]]:
-    numbers, latest = count(), [rec]
+# Each question: its method, its fields (which are also the method's keywords) given a count, and its command.
+QUESTIONS = {
+    "recommend": ("recommend", lambda n: {"user": 1 + n}, "--user 5 --no-reasons"),
+    "with reasons": ("recommend", lambda n: {"user": 1 + n, "reasons": True}, "--user 5"),
+    "with reasons, for user 0": ("recommend", lambda _: {"user": 0, "reasons": True}, "--user 0"),
+    "for an unknown user": ("recommend", lambda n: {"user": f"x{n}"}, "--user x"),
+    "for a visitor, steered": (
+        "recommend",
+        lambda _: {"history": [1, 2], "likes": ["w1"], "mute": ["w2"]},
+        "--history 1 2 --likes w1 --mute w2",
+    ),
+    "filtered and capped": (
+        "recommend",
+        lambda _: {"user": 5, "any_of": ["w1"], "per_group": ["word", 2]},
+        "--user 5 --any-of w1 --per-group word=2",
+    ),
+    "for 1,000 users": ("recommend", lambda _: {"users": MANY}, f"--no-reasons --user {' '.join(map(str, MANY))}"),
+    "for 1,000 users, with reasons": (
+        "recommend",
+        lambda _: {"users": MANY, "reasons": True},
+        f"--user {' '.join(map(str, MANY))}",
+    ),
+    "rerank 100 items": ("rerank", lambda _: {"user": 5, "items": MANY[:100]}, "--user 5 --rerank hundred.csv"),
+    "predict 10,000 pairs": ("predict", lambda _: {"pairs": PAIRS}, "pairs.csv"),
+    "explain": ("explain", lambda _: {"user": 5, "item": 7}, "5 7"),
+    "explain, for user 0": ("explain", lambda _: {"user": 0, "item": 7}, "0 7"),
+    "profile": ("profile", lambda _: {"user": 5}, "5"),
+    "profile, for user 0": ("profile", lambda _: {"user": 0}, "0"),
+    "similar": ("similar", lambda _: {"item": 7}, "7"),
+    "similar, by title": ("similar", lambda _: {"item": "title 7"}, "'title 7'"),
+    "audience": ("audience", lambda _: {"item": 7}, "7"),
+    "features": ("features", lambda _: {"k": 10}, "-k 10"),
+    "search items": ("search_items", lambda _: {"text": "le 12"}, None),
+}
+# Each change: its method and keyword, its path and field, its rows given a count, and its options of `update`.
+CHANGES = {
+    "one more event": ("update events", "events events", lambda n: [{"user": 1 + n, "item": 7}], "--events event.csv"),
+    "10,000 more events": ("update events", "events events", lambda _: PAIRS, "--events pairs.csv"),
+    "one more item": (
+        "update features",
+        "items items",
+        lambda n: [{"item": 10**9 + n, "feature": "word=w1"}],
+        "--features item.csv",
+    ),
+    "hide": ("hide items", "hide items", lambda n: [100 + n], "--hide 100"),
+    "erase": ("erase users", "erase users", lambda n: [10_000 + n], "--erase 9"),
+}
 
-    def update(**sources: dict[str, list[object]]) -> None:
-        latest[0] = latest[0].update(**sources)
 
-    pairs = pl.DataFrame({"user": np.arange(100_000) % 5000, "item": np.arange(100_000) % 4999})
-    return {
-        "recommend": lambda: rec.recommend(5),
-        "with reasons": lambda: rec.recommend(5, reasons=True),
-        "with reasons, for user 0": lambda: rec.recommend(0, reasons=True),
-        "for an unknown user": lambda: rec.recommend(-1),
-        "for a visitor, steered": lambda: rec.recommend(history=[1, 2], likes="w1", mute="w2"),
-        "filtered and capped": lambda: rec.recommend(5, any_of="w1", per_group=("word", 2)),
-        "for 5,000 users": lambda: rec.recommend(range(1, 5001)),
-        "for 5,000 users, with reasons": lambda: rec.recommend(range(1, 5001), reasons=True),
-        "predict one pair": lambda: rec.predict([(5, 7)]),
-        "predict 100,000 pairs": lambda: rec.predict(pairs),
-        "explain": lambda: rec.explain(5, 7),
-        "explain, for user 0": lambda: rec.explain(0, 7),
-        "profile": lambda: rec.profile(5),
-        "similar": lambda: rec.similar(7),
-        "similar, by title": lambda: rec.similar("title 7"),
-        "audience": lambda: rec.audience(7),
-        "search items": lambda: rec.search_items("le 12"),
-        "update with one more event": lambda: update(events={"user": [1 + next(numbers) % 5000], "item": [7]}),
-        "update with one more item": lambda: update(features={"item": [-1 - next(numbers)], "feature": ["word=w1"]}),
-        "recommend, after these": lambda: latest[0].recommend(5),
-        "erase": lambda: rec.erase(9),
-        "save": lambda: latest[0].save(path),
-        "load and recommend": lambda: featrec.load(path).recommend(5),
+def counting(call, arguments):
+    """Each call has a new count, so that no reply is one that the service remembers."""
+    numbers = count()
+    return lambda: call(arguments(next(numbers) % 5000))
+
+
+def in_python(path):
+    latest = [featrec.load(path)]
+
+    def ask(method, fields):
+        renamed = {"users" if (name, method) == ("user", "recommend") else name: v for name, v in fields.items()}
+        getattr(latest[0], method)(**renamed)
+
+    def change(method, keyword, rows):
+        latest[0] = getattr(latest[0], method)(**{keyword: rows})
+
+    calls = {name: counting(partial(ask, method), fields) for name, (method, fields, _) in QUESTIONS.items()}
+    calls |= {name: counting(partial(change, *how.split()), rows) for name, (how, _, rows, _) in CHANGES.items()}
+    calls["recommend, after these"] = calls["recommend"]
+    calls["save"] = lambda: latest[0].save(path.with_name("saved.featrec"))
+    calls["load"] = lambda: featrec.load(path)
+    return {name: first_and_usual(call) for name, call in calls.items()}
+
+
+def over_http(path):
+    def send(route, fields):
+        post(f"/{route}", {name: pairs if value is PAIRS else value for name, value in fields.items()})
+
+    def change(route, field, rows):
+        if route == "items":
+            rows = [{"item": row["item"], "features": [row["feature"]]} for row in rows]
+        send(route, {field: rows})
+
+    pairs = PAIRS.to_dicts()
+    calls = {name: counting(partial(send, method), fields) for name, (method, fields, _) in QUESTIONS.items()}
+    calls |= {name: counting(partial(change, *how.split()), rows) for name, (_, how, rows, _) in CHANGES.items()}
+    calls["recommend, after these"] = calls["recommend"]
+    with serving(path) as post:
+        return {name: first_and_usual(call)[1] for name, call in calls.items()}
+
+
+def as_commands(folder):
+    PAIRS.write_csv(folder / "pairs.csv")
+    PAIRS.head(1).write_csv(folder / "event.csv")
+    PAIRS.head(100).select("item").write_csv(folder / "hundred.csv")
+    (folder / "item.csv").write_text("item,feature\nnew,word=w1\n")
+    lines = {
+        name: f"{method.replace('rerank', 'recommend')} {MODEL} {options}"
+        for name, (method, _, options) in QUESTIONS.items()
+        if options
     }
+    lines |= {name: f"update {MODEL} {options} -o saved.featrec" for name, (*_, options) in CHANGES.items()}
+    runs = {name: partial(command, *shlex.split(line), folder=folder) for name, line in lines.items()}
+    return {name: min(seconds(run), seconds(run)) for name, run in runs.items()}
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     for name, default in {"users": 20_000, "items": 20_000, "features": 2000, "events": 400_000, "factors": 64}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     size = parser.parse_args()
     data = synthetic(size.users, size.items, size.features, size.events)
-    rec = featrec.fit(data, factors=size.factors, epochs=2, tune=False)
-    print("| Call | First, ms | Then, median ms |\n|---|---|---|")
-    with tempfile.TemporaryDirectory() as folder:
-        for name, call in calls(rec, Path(folder, "m.featrec")).items():
-            times: list[float] = []
-            while len(times) < 2 or sum(times[1:]) < 0.3:
-                start = time.perf_counter()
-                call()
-                times.append(time.perf_counter() - start)
-            print(f"| {name} | {1e3 * times[0]:.2f} | {1e3 * np.median(times[1:]):.2f} |", flush=True)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        featrec.fit(data, factors=size.factors, epochs=2, tune=False).save(folder / MODEL)
+        commands, python = as_commands(folder), in_python(folder / MODEL)
+        http = over_http(folder / MODEL)
+        commands["export what the service stored"] = seconds(partial(command, "export", MODEL, folder=folder))
+    print("| Call | Python | Its first call | HTTP | Command |\n|---|---|---|---|---|")
+    for name in python | commands:
+        first, usual = python.get(name, (None, None))
+        print(f"| {name} | {' | '.join(map(shown, (usual, first, http.get(name), commands.get(name))))} |")
 
 
 if __name__ == "__main__":
