@@ -1,10 +1,13 @@
 """Numbers and times in their usual spellings. Where a spelling is ambiguous, the message names the option."""
 
+import math
 from datetime import UTC, date, datetime, timedelta, timezone
 
 import pandas as pd
 import polars as pl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from featrec.data import Dataset, File
 from featrec.errors import InputError
@@ -59,6 +62,20 @@ def test_spellings_of_a_time(spelling):
 )
 def test_spellings_of_a_day(spelling):
     assert times(spelling) == [MIDNIGHT]
+
+
+_days = st.sampled_from(["{:%Y-%m-%d}", "{:%d.%m.%Y}", "{:%m/%d/%Y}", "{0.day}/{0.month}/{0.year}"])
+_clocks = st.sampled_from(["", " %H:%M", "T%H:%M:%S", " %H:%M:%S.%f", "T%H:%M:%S.250Z", " %H:%M:%S.5"])
+_moments = st.datetimes(datetime(1990, 1, 1), datetime(2040, 1, 1))
+
+
+@given(_days, _clocks, _clocks, st.lists(_moments, min_size=1, max_size=4))
+def test_a_column_of_times_in_one_layout_or_two(day, clock, last_clock, moments):
+    moments = [moments[0].replace(day=25), *moments]
+    clocks = [clock] * (len(moments) - 1) + [last_clock]
+    cells = [(day.format(moment), moment.strftime(layout)) for moment, layout in zip(moments, clocks, strict=True)]
+    exact = [datetime.fromisoformat(f"{m:%Y-%m-%d}{time}") for m, (_, time) in zip(moments, cells, strict=True)]
+    assert times(*map("".join, cells)) == [math.ceil(time.replace(tzinfo=UTC).timestamp()) for time in exact]
 
 
 def test_a_time_may_be_spread_over_columns():

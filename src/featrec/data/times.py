@@ -13,6 +13,10 @@ from featrec.data.table import Table
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _PARTS = ("year", "month", "day", "hour", "minute", "second")
+_PLAIN = re.compile(
+    r"(?:(?P<iso>\d{4}-\d\d-\d\d)|\d\d?(?P<mark>[./])\d\d?[./]\d{4})"
+    r"(?:(?P<gap>[ T])\d\d?:\d\d(?P<seconds>:\d\d(?:\.(?P<fraction>\d+))?)?(?P<zone>Z)?)?"
+)
 _SPELLING = r"""(?xi)^
     (?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+)?
     (?<a>[0-9]{1,4}|[a-z]{3,9})(?:st|nd|rd|th)? (?<mark>[-/.,\s])[.,\s]*
@@ -78,14 +82,36 @@ def _from_numbers(values: pl.Series) -> tuple[pl.Series, str]:
     return values, "epoch seconds"
 
 
-def _from_text(table: Table, cells: pl.Series, day_first: bool | None) -> tuple[pl.Series, bool | None]:
-    for layout in ("%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.fZ", "%Y-%m-%d"):
-        # Nearly every large export is in one of these, which Polars reads far faster than the pattern below.
-        if cells.head(1).str.to_datetime(layout, strict=False).count() and cells.str.contains("^[0-9]{4}-").all():
-            dates = cells.str.to_datetime(layout, time_unit="us", strict=False, cache=False)
-            if not dates.null_count():
-                return dates.dt.epoch("us") / 1e6, day_first
+def _from_layout(cells: pl.Series, day_first: bool | None) -> tuple[pl.Series, bool | None] | None:
+    """Nearly every large export has one plain layout throughout, which Polars reads far faster than `_SPELLING`."""
+    first = _PLAIN.fullmatch(cells[0] or "")
+    if first is None or not cells.str.contains(r"^[0-9]{4}-" if first["iso"] else r"^..?[./]..?[./][0-9]{4}\b").all():
+        return None
+    clock = (f"{first['gap']}%H:%M" if first["gap"] else "") + (":%S" if first["seconds"] else "")
+    fixed = {3: ".%3f", 6: ".%6f"}.get(len(first["fraction"] or ""), "")  # Several times as fast as any length.
 
+    def read(date: str) -> pl.Series | None:
+        for fraction in (fixed, "%.f") if first["seconds"] else ("",):
+            layout = date + clock + fraction + (first["zone"] or "")
+            # Failing cells are slow, so a sample goes first.
+            for some in (cells.gather_every(len(cells) // 100 + 1), cells):
+                if (dates := some.str.to_datetime(layout, time_unit="us", strict=False, cache=False)).null_count():
+                    break
+            else:
+                return dates.dt.epoch("us") / 1e6
+        return None
+
+    if first["iso"]:
+        return None if (seconds := read("%Y-%m-%d")) is None else (seconds, day_first)
+    dates = {True: first["mark"].join(["%d", "%m", "%Y"]), False: first["mark"].join(["%m", "%d", "%Y"])}
+    orders = (True, False) if day_first is None else (day_first,)
+    fitting = [(seconds, order) for order in orders if (seconds := read(dates[order])) is not None]
+    return fitting[0] if len(fitting) == 1 else None
+
+
+def _from_text(table: Table, cells: pl.Series, day_first: bool | None) -> tuple[pl.Series, bool | None]:
+    if plain := _from_layout(cells, day_first):
+        return plain
     spellings = cells.drop_nulls().unique()
     parts = spellings.str.extract_groups(_SPELLING).struct.unnest()
     by_day, by_month = (parts.select(_seconds(order)).to_series() for order in (True, False))
