@@ -7,6 +7,7 @@ and prints JSON.
 """
 
 import json
+import os
 import sys
 import time
 from itertools import product
@@ -24,6 +25,7 @@ def timed(work, repeats=1):
     """The result, and the best time."""
     times = []
     for _ in range(repeats):
+        result = None  # Or it would count towards the next run's memory.
         start = time.perf_counter()
         result = work()
         times.append(time.perf_counter() - start)
@@ -155,8 +157,8 @@ def _featrec(task, threads, repeats, **settings):
     return timed(lambda: featrec.fit(task.dataset(), threads=threads, **settings), repeats)
 
 
-def fit_featrec(task, threads, tune=False, **settings):
-    rec, seconds = _featrec(task, threads, 1 if tune else task.repeats, tune=tune, **settings)
+def fit_featrec(task, threads, tune=False, repeats=None, **settings):
+    rec, seconds = _featrec(task, threads, repeats or task.repeats, tune=tune, **settings)
     return {"seconds": seconds, "memory": peak_memory(), "ndcg": task.ndcg_of_featrec(rec)}
 
 
@@ -238,6 +240,8 @@ def liked_implicit(task, threads):
 
 
 if __name__ == "__main__":
-    job, folder, options = sys.argv[1:]
-    figures = globals()[job](Task(Path(folder)), **json.loads(options))
+    job, folder, options = sys.argv[1], Path(sys.argv[2]), json.loads(sys.argv[3])
+    # No library, such as Polars, gets more cores than the job was given.
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: options["threads"]])
+    figures = globals()[job](Task(folder), **options)
     print(f"\n{json.dumps(figures)}")  # On a line of its own, after any peer's progress bar.

@@ -140,12 +140,18 @@ class Bench:
                 row(items, "yes" if features else "no", *many, f"{peer['bare'] / ours['all']:.0%}", *one)
 
     def scale(self):
-        table("Events, with features", "`tune=False`", "NDCG@10", "Gain from threads", "Default fit", "NDCG@10", "Cost")
-        for events in 200_000, *SIZES[1:]:
-            folder = self.synthetic(events, True)
-            plain, alone, tuned = (self.run("fit_featrec", folder, **o) for o in ({}, {"threads": 1}, {"tune": True}))
-            gain, price = (f"{run['seconds'] / plain['seconds']:.1f}x" for run in (alone, tuned))
-            row(f"{events:,}", cost(plain), f"{plain['ndcg']:.4f}", gain, cost(tuned), f"{tuned['ndcg']:.4f}", price)
+        growth = "Time and memory over the row above"
+        table("Events", "Features", "`tune=False`", growth, "Gain from threads", "Default fit", "Its cost", "NDCG@10")
+        for features in False, True:
+            smaller = None
+            for events in 200_000, *SIZES[1:]:
+                options = {"repeats": 3}, {"repeats": 3, "threads": 1}, {"repeats": 1, "tune": True}
+                plain, alone, tuned = (self.run("fit_featrec", self.synthetic(events, features), **o) for o in options)
+                gain, price = (f"{run['seconds'] / plain['seconds']:.1f}x" for run in (alone, tuned))
+                grown = smaller and ", ".join(f"{plain[name] / smaller[name]:.1f}x" for name in ("seconds", "memory"))
+                cells = cost(plain), grown or "", gain, cost(tuned), price, f"{plain['ndcg']:.4f}, {tuned['ndcg']:.4f}"
+                row(f"{events:,}", "yes" if features else "no", *cells)
+                smaller = plain
 
     def start(self):
         def seconds(*arguments, repeats=1):
