@@ -86,3 +86,12 @@ def test_a_lone_user_in_a_large_catalogue_gets_the_list_of_the_batch(k, attentiv
         assert items[0].tolist() == np.argsort(-scores[i], kind="stable")[:k].tolist()
         assert np.array_equal(best[0], scores[i, items[0]])
     assert ("sketch" in vars(catalogue.fitted)) != attentive
+
+
+@given(*sizes, st.integers(1, 30))
+def test_the_best_of_each_group_are_the_best_with_the_rest_removed(n_users, n_items, width, attentive, seed, k):
+    catalogue, users, scores, rng = example(n_users, n_items, width, attentive, seed)
+    seen, groups = sparse(1.0 * (rng.random(scores.shape) < 0.2)), [rng.random(n_items + 2) < p for p in (0, 0.3, 1)]
+    for group, found in zip(groups, catalogue.top_k_within(users, k, seen, groups), strict=True):
+        expected = catalogue.top_k(users, k, seen, floats(np.where(group, 0, -np.inf)))
+        assert all(map(np.array_equal, found, expected))

@@ -16,6 +16,7 @@ _Text = TypeVar("_Text", pl.Expr, pl.Series)
 
 # Hashing a million ids costs about as much as this many scans of them, so a short-lived process never pays for it.
 _SCANS_BEFORE_HASHING = 64
+_SCANS_IN_A_JOIN = 8
 _FLOATS = float, np.floating
 
 
@@ -89,8 +90,9 @@ class Ids:
     def find(self, values: pl.Series | Iterable[Any]) -> Ints:
         """The position of each id, with -1 for those that are unknown."""
         text = id_texts(values)
-        if len(text) <= 200 + len(self) // 100:
+        if len(text) <= (200 + len(self) // 100 if self._scans_left <= 0 else _SCANS_IN_A_JOIN):
             return ints([-1 if value is None else self.find_one(value) for value in text.to_list()])
+        self._scans_left -= _SCANS_IN_A_JOIN
         known = self.text.to_frame("id").with_row_index()
         found = text.to_frame("id").join(known, on="id", how="left", maintain_order="left")
         return ints(found["index"].cast(pl.Int32).fill_null(-1).to_numpy())

@@ -134,5 +134,6 @@ def locate(matrix: Csr, users: Ints, items: Ints) -> Offsets:
     """Where each (user, item) stands among the matrix's entries, or -1. A user of -1 has no entries."""
     keys = matrix.rows.astype(np.int64) * matrix.width + matrix.indices
     wanted = users.astype(np.int64) * matrix.width + items
-    positions = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
+    order, positions = np.argsort(wanted), np.empty(len(wanted), np.int64)  # Searches in order stay in the cache.
+    positions[order] = np.minimum(np.searchsorted(keys, wanted[order]), len(keys) - 1)
     return np.where(keys[positions] == wanted, positions, -1)

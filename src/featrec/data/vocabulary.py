@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import unicodedata
 from collections.abc import Mapping
 
@@ -15,7 +14,7 @@ from featrec.sparse import Ints, Offsets, ints
 
 def feature_key(name: str) -> str:
     """The form under which two spellings are one feature: `Hip Hop`, `hip  hop` and `hiphop` agree."""
-    return re.sub(r"\s+", "", unicodedata.normalize("NFKC", name)).lower()
+    return "".join(unicodedata.normalize("NFKC", name).split()).lower()
 
 
 def feature_keys(names: pl.Series) -> pl.Series:

@@ -92,11 +92,12 @@ class Evaluation:
 
 def _p_value(differences: NDArray[np.float64]) -> float | None:
     """None where the differences do not vary, since t is then undefined."""
-    from scipy.stats import ttest_1samp
-
     if len(differences) < 2 or np.ptp(differences) <= 1e-9 * np.abs(differences).max():
         return None
-    return float(ttest_1samp(differences, 0).pvalue)
+    from scipy.special import stdtr  # Importing scipy.stats would take longer than a small evaluation.
+
+    t = differences.mean() / differences.std(ddof=1) * len(differences) ** 0.5
+    return float(2 * stdtr(len(differences) - 1, -abs(t)))
 
 
 def with_spread(mean: float, std: float | None) -> str:

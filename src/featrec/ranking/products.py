@@ -141,11 +141,7 @@ def sampled_walk(left: Csr, right: Csr, cells: Csr) -> Floats:
     for i in range(len(cells.indptr) - 1):
         for c in range(cells.indptr[i], cells.indptr[i + 1]):
             row[cells.indices[c]] = 0
-        for p in range(left.indptr[i], left.indptr[i + 1]):
-            t = left.indices[p]
-            if t + 1 < len(right.indptr):
-                for q in range(right.indptr[t], right.indptr[t + 1]):
-                    row[right.indices[q]] += left.data[p] * right.data[q]
+        _add_row(left, i, right, row)
         for c in range(cells.indptr[i], cells.indptr[i + 1]):
             out[c] = row[cells.indices[c]]
     return out

@@ -10,9 +10,10 @@ from featrec.sparse import Indices, ints
 
 
 def important_features(state: State, k: int | None) -> pl.DataFrame:
-    importance = state.ranking.head.importance()
-    counts = _item_counts(state)
-    rows = np.argsort(-importance, kind="stable")
+    if "importance" not in state.caches:
+        importance = state.ranking.head.importance()
+        state.caches["importance"] = importance, np.argsort(-importance, kind="stable")
+    (importance, rows), counts = state.caches["importance"], _item_counts(state)
     rows = rows[counts[rows] > 0][:k]
     return table([_names(state, rows), pl.Series("importance", importance[rows]), pl.Series("items", counts[rows])])
 
@@ -46,8 +47,8 @@ def search_features(state: State, text: str, k: int) -> pl.DataFrame:
 def _item_counts(state: State) -> Indices:
     """How many visible items have each feature."""
     size = len(state.vocabulary)
-    hidden = np.bincount(state.features.take(state.hidden_rows).indices, minlength=size)
-    return np.bincount(state.features.whole.indices, minlength=size) - hidden
+    whole, hidden = (m._replace(width=size) for m in (state.features.whole, state.features.take(state.hidden_rows)))
+    return whole.column_counts() - hidden.column_counts()
 
 
 def _names(state: State, rows: Indices) -> pl.Series:

@@ -60,7 +60,7 @@ class Evidence:
         entries = start + np.unique(pairs[start:stop], return_index=True)[1]
         items, values, is_rated = self._history.events.indices, values[entries], self._history.ratings is not None
         strengths = np.nan_to_num(values - self._state.neutral_rating) * np.where(tagged[entries], _OWN_TAG, 1)
-        names = self.naming(items[pairs[entries]], -strengths if contribution < 0 and is_rated else strengths)
+        names = self._naming(items[pairs[entries]], -strengths if contribution < 0 and is_rated else strengths)
         if len(entries) <= _NAMED:
             return names
         rated = f", rated {np.nanmean(values):.1f} on average" if is_rated and not np.isnan(values).all() else ""
@@ -78,11 +78,14 @@ class Evidence:
         items = items if ratings is None else items[~(ratings < self._state.neutral_rating)]
         vectors = scorer.catalogue.take(np.append(items, item)).vectors * scorer.taste_dimensions
         closeness = vectors[:-1] @ vectors[-1] / np.maximum(np.linalg.norm(vectors[:-1], axis=1), 1e-30)
-        return self.naming(items[closeness > 0], closeness[closeness > 0])
+        return self._naming(items[closeness > 0], closeness[closeness > 0])
 
-    def naming(self, items: Indices, strengths: Floats) -> str:
+    def of_links(self, items: Indices, strengths: Floats) -> str:
         shown = np.isin(items, self._history.events.indices)
-        return "; ".join(self._state.labels(items[shown][np.argsort(-strengths[shown], kind="stable")[:_NAMED]]))
+        return self._naming(items[shown], strengths[shown])
+
+    def _naming(self, items: Indices, strengths: Floats) -> str:
+        return "; ".join(self._state.labels(items[np.argsort(-strengths, kind="stable")[:_NAMED]]))
 
 
 def explain(state: State, scorer: Scorer, user: Cohort, item: int, lifts: list[Lift], clip: bool) -> pl.DataFrame:
@@ -119,7 +122,7 @@ def _model_lines(state: State, scorer: Scorer, user: Cohort, item: int) -> list[
         lines.append(Line("(the item itself)", parts.itself, "itself", nearest))
     if len(parts.neighbours):
         total = float(parts.by_neighbour.sum(dtype=np.float64))
-        sources = evidence.naming(parts.neighbours, parts.by_neighbour * (-1 if total < 0 else 1))
+        sources = evidence.of_links(parts.neighbours, parts.by_neighbour * (-1 if total < 0 else 1))
         lines.append(Line("(chosen together)", total, "neighbours", sources))
     return [*lines, Line("(baseline)", parts.baseline, "baseline")]
 

@@ -127,10 +127,12 @@ def _keenness(catalogue: Catalogue, reference: Catalogue, cohort: Cohort, target
     events, users = cohort.histories.events, cohort.users
     usual = reference.scores(users)
     mean, counts = usual.mean(axis=1), events.counts
-    cells = Csr(np.arange(events.height + 1), ints(np.full(events.height, target)), mean, len(catalogue))
-    own = catalogue.pair_scores(users, events._replace(width=len(catalogue))) - np.repeat(mean, counts)
+    # Each user's own items and then the target, since a pass over the user's links costs the same for one as for all.
+    columns, indptr = np.insert(events.indices, events.indptr[1:], target), offsets(counts + 1)
+    scores = catalogue.pair_scores(users, Csr(indptr, columns, np.empty(len(columns), np.float32), len(catalogue)))
+    own = np.delete(scores, indptr[1:] - 1) - np.repeat(mean, counts)
     spread = np.sqrt(usual.var(axis=1) + events.with_data(own**2).row_sums() / counts) + 1e-5 * np.abs(mean) + 1e-30
-    return catalogue.pair_scores(users, cells) - mean, floats(counts / (counts + 1) / spread)
+    return scores[indptr[1:] - 1] - mean, floats(counts / (counts + 1) / spread)
 
 
 def _ranked(scores: Floats) -> list[pl.Series]:
