@@ -69,15 +69,13 @@ class Side:
         self._predicted = zeros(height, width if prior else 0)
         # F and X F are needed in this side's own half-step only, so they take two turns in one.
         self._turn_owed: Floats | None = None
-        # Zeros need no turning: the vectors are zero until they are set, and F until it is solved for.
-        self._is_set = self._is_solved = False
+        self._is_solved = False
 
     def randomize(self, seed: int) -> None:
         rng = np.random.default_rng(seed)
         for rows in self._active:
             noise = rng.random((len(self.scales[rows]), self.factors), np.float32)
             self.vectors[rows, : self.factors] = (noise - 0.5) * np.float32(0.1)
-        self._is_set = True
 
     def features(self, workers: Workers) -> tuple[Floats, Floats]:
         """F, for the prior's columns, and X F."""
@@ -89,15 +87,18 @@ class Side:
 
     def improve(self, fixed: Side, workers: Workers) -> Floats:
         """One half-step of alternating least squares. Returns the fixed side's Gram matrix, which is now diagonal."""
-        gram, basis = fixed._diagonalize(workers)
-        _turn([(side.vectors, side._active) for side in (self, fixed) if side._is_set], basis, workers)
-        for side in (self, fixed):
-            if side.prior and side._is_solved:
-                side._turn_owed = basis if side._turn_owed is None else side._turn_owed @ basis
+        if fixed._is_solved:
+            gram, basis = fixed._diagonalize(workers)
+            _turn([(side.vectors, side._active) for side in (self, fixed)], basis, workers)
+            for side in (self, fixed):
+                if side.prior and side._is_solved:
+                    side._turn_owed = basis if side._turn_owed is None else side._turn_owed @ basis
+        else:  # The Gram matrix of noise is near enough to diagonal for a start.
+            gram = floats(np.einsum("ik,ik->k", fixed.vectors, fixed.vectors))
         state = self.vectors, self.scales, self.penalties, self.features(workers)[1], self.stiffness
         self.events.apply(solve_rows, (fixed.vectors, fixed.scales, gram, _ROW_STEPS), state)
         self._solve_features(gram, _FEATURE_STEPS, workers)
-        self._is_set = self._is_solved = True
+        self._is_solved = True
         return gram
 
     def regress(self, prior: Prior, penalty: float, workers: Workers) -> tuple[Floats, Floats]:
@@ -117,6 +118,7 @@ class Side:
 
     def _diagonalize(self, workers: Workers) -> tuple[Floats, Floats]:
         """The Gram matrix's eigenvalues, largest first, and eigenvectors. Padding columns stay where they are."""
+        from scipy.linalg import eigh  # NumPy's would work in float64, and take half as long again.
 
         def square(rows: Block) -> Floats:
             block = self.vectors[rows]
@@ -125,7 +127,7 @@ class Side:
         width, size = self.vectors.shape[1], self.factors
         gram = sum(workers.map(square, self._active), np.zeros((width, width)))
         values, basis = np.zeros(width, np.float32), np.eye(width, dtype=np.float32)
-        found, directions = np.linalg.eigh(gram[:size, :size])
+        found, directions = eigh(floats(gram[:size, :size]), driver="evd", check_finite=False)
         values[:size], basis[:size, :size] = np.maximum(found[::-1], 0), directions[:, ::-1]
         return values, basis
 

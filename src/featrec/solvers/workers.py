@@ -49,6 +49,8 @@ class _SerialBlas:
         self._holders = 0
 
     def __enter__(self) -> None:
+        import scipy.linalg  # noqa: F401  It brings a BLAS of its own, which can be limited only once it is loaded.
+
         with self._lock:
             if not self._holders:
                 self._limits = _in_passing(lambda: _libraries(len(sys.modules)).limit(limits=1, user_api="blas"))
