@@ -7,7 +7,7 @@ Standard normal noise is passed in, so that a draw depends on neither the block 
 import numpy as np
 
 from featrec.solvers.jit import inline, kernel
-from featrec.solvers.simd import LANES, fma, load, mul, prefetch, splat, store
+from featrec.solvers.simd import LANES, fma, load, mul, prefetch, scratch, splat, store
 from featrec.sparse import Csr, Floats, Ints
 
 _CHUNK = 64
@@ -69,8 +69,8 @@ def draw_rows(
     """
     width = others.shape[1]
     errors = np.empty(len(vectors), np.float32)
-    gram, slope = np.empty((width, width), np.float32), np.empty(width, np.float32)
-    design, weighted = np.empty((_CHUNK, width), np.float32), np.empty((_CHUNK, width), np.float32)
+    gram, slope = scratch(width, width), scratch(1, width)[0]
+    design, weighted = scratch(_CHUNK, width), scratch(_CHUNK, width)
     variances, drifts = np.empty(width, np.float32), np.empty(width, np.float32)
     for i in range(len(vectors)):
         gram[:], slope[:] = 0, 0
@@ -94,7 +94,8 @@ def draw_rows(
             _add_gram(weighted, design, size, gram)
 
         # With G the Gram matrix and b the slope at 0, the error at v is y.y - v.b - v.(b - G v).
-        slopes[i] = slope
+        for k in range(width):  # Assigning the row as a whole would take seconds longer to compile.
+            slopes[i, k] = slope[k]
         for k in range(width):
             _add_row(-vector[k], gram, k, slope)
             curvatures[i, k] = weight * gram[k, k]
