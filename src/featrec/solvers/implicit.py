@@ -86,7 +86,7 @@ class Side:
         return self._weights, self._predicted
 
     def improve(self, fixed: Side, workers: Workers) -> Floats:
-        """One half-step of alternating least squares. Returns the fixed side's Gram matrix, which is now diagonal."""
+        """One half-step of alternating least squares. Returns the diagonal of the fixed side's Gram matrix."""
         if fixed._is_solved:
             gram, basis = fixed._diagonalize(workers)
             _turn([(side.vectors, side._active) for side in (self, fixed)], basis, workers)
@@ -96,7 +96,7 @@ class Side:
         else:  # The Gram matrix of noise is near enough to diagonal for a start.
             gram = floats(np.einsum("ik,ik->k", fixed.vectors, fixed.vectors))
         state = self.vectors, self.scales, self.penalties, self.features(workers)[1], self.stiffness
-        self.events.apply(solve_rows, (fixed.vectors, fixed.scales, gram, _ROW_STEPS), state)
+        self.events.apply(solve_rows, (fixed.vectors, fixed.scales, gram, 1 / len(fixed.vectors), _ROW_STEPS), state)
         self._solve_features(gram, _FEATURE_STEPS, workers)
         self._is_solved = True
         return gram
@@ -128,7 +128,8 @@ class Side:
         gram = sum(workers.map(square, self._active), np.zeros((width, width)))
         values, basis = np.zeros(width, np.float32), np.eye(width, dtype=np.float32)
         found, directions = eigh(floats(gram[:size, :size]), driver="evd", check_finite=False)
-        values[:size], basis[:size, :size] = np.maximum(found[::-1], 0), directions[:, ::-1]
+        # Smaller eigenvalues are lost in rounding. Taken for 0, they would let the vectors grow without bound.
+        values[:size], basis[:size, :size] = np.maximum(found[::-1], 1e-6 * found[-1]), directions[:, ::-1]
         return values, basis
 
 
@@ -140,7 +141,8 @@ def fold_in(
     others, centres, vectors = wide
     others[:, :factors], centres[:, :factors], vectors[:, :factors] = fixed, priors, priors
     state = vectors, floats(scales), floats(penalties), centres, np.ones(events.height, np.float32)
-    solve_rows(events, others, floats(fixed_scales), gram, _FOLD_STEPS, *state)
+    # `fixed` is only a part of its side, and no row's result may depend on which others are folded in with it.
+    solve_rows(events, others, floats(fixed_scales), gram, 0.0, _FOLD_STEPS, *state)
     return vectors[:, :factors]
 
 

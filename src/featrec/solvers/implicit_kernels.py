@@ -68,6 +68,7 @@ def solve_rows(
     fixed: Floats,
     fixed_scales: Floats,
     gram: Floats,
+    share: float,
     steps: int,
     vectors: Floats,
     scales: Floats,
@@ -81,7 +82,7 @@ def solve_rows(
 
     where y is the event's row of `fixed`, c its value times both sides' first scale, and p the product of their
     second. `priors` with no columns means zero. Rows with no event are left alone. `stiffness` receives about how
-    many times `gram` the Hessian is.
+    many times `gram` the Hessian is, if a typical y accounts for this `share` of `gram`.
     """
     width = fixed.shape[1]
     room = scratch(4, width)
@@ -101,7 +102,7 @@ def solve_rows(
             weight += confidence
         for p in range(len(columns), len(columns) + 3):
             terms[p, 0] = terms[p, 1] = 0
-        stiffness[row] = 1 + weight / len(fixed)
+        stiffness[row] = 1 + weight * share
 
         for k in range(0, width, LANES):
             offset = fma(splat(-1), load(priors, row * width + k), load(x, k)) if priors.shape[1] else load(x, k)

@@ -133,3 +133,17 @@ def test_someone_who_disliked_everything_gets_popular_items_and_not_more_of_it(c
 
 def test_a_profile_is_not_empty_when_features_serve_new_items_only(shop_data):
     assert set(featrec.fit(shop_data, feature_weight=0).profile("ann")["feature"]) == {"scifi", "space"}
+
+
+def test_a_folded_in_user_gets_the_same_list_alone_as_among_others(world):
+    users = list(range(40))
+    rec = world[1].update(events={"user": users, "item": [7] * 40})
+    assert pl.concat(rec.recommend(user) for user in users).equals(rec.recommend(users))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_next_to_no_penalty_on_next_to_no_data_still_gives_lists(seed):
+    user, item = np.random.default_rng(seed).integers(3, size=(2, 100))
+    data = featrec.Dataset({"user": user, "item": item}, {"item": np.arange(5), "feature": list("abcab")})
+    rec = featrec.fit(data, tune=False, penalty=1e-6, feature_weight=1000)
+    assert rec.recommend_all(3, include_seen=True)["score"].is_finite().sum() == 9
