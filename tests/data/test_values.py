@@ -104,7 +104,14 @@ def test_day_and_month_are_never_guessed():
 
 
 @pytest.mark.parametrize(
-    "values", [("2024-03-25", "2024-02-30"), ("25/03/2024", "03/25/2024"), (NOON, None), ("1", "x")]
+    "values",
+    [
+        ("2024-03-25", "2024-02-30"),
+        ("25/03/2024", "03/25/2024"),
+        ("25/03/2024 10:05", "25/03/2024 10:5"),
+        (NOON, None),
+        ("1", "x"),
+    ],
 )
 def test_a_bad_time_names_its_row(values):
     with pytest.raises(InputError, match=r"row [12], column 'date'"):

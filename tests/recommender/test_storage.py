@@ -76,3 +76,10 @@ def test_a_model_with_everyone_erased_still_serves(shop, tmp_path):
     assert rec.audience("s1").is_empty()
     assert rec.recommend(history="s1", k=1)["item"].item() in {"s2", "s3"}
     assert len(rec.update(events=pl.DataFrame({"user": ["ann"], "item": ["n1"]})).recommend("ann")) == 6
+
+
+def test_an_erased_id_is_not_among_the_categories_of_a_reply(tmp_path):
+    users = pl.Series(["ann", "gone for good"], dtype=pl.Enum(["ann", "gone for good"]))
+    featrec.fit(featrec.Dataset({"user": users, "item": ["x", "y"]}), "popular").save(tmp_path / "m.featrec")
+    reply = featrec.load(tmp_path / "m.featrec").erase("gone for good").recommend("ann")
+    assert reply["user"].dtype.categories.to_series().is_in(["ann", "gone for good"]).sum() == 1

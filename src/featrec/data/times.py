@@ -13,10 +13,9 @@ from featrec.data.table import Table
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _PARTS = ("year", "month", "day", "hour", "minute", "second")
-_PLAIN = re.compile(
-    r"(?:(?P<iso>\d{4}-\d\d-\d\d)|\d\d?(?P<mark>[./])\d\d?[./]\d{4})"
-    r"(?:(?P<gap>[ T])\d\d?:\d\d(?P<seconds>:\d\d(?:\.(?P<fraction>\d+))?)?(?P<zone>Z)?)?"
-)
+_PLAIN = r"""(?x)^
+    (?: (?P<iso>[0-9]{4}-[0-9]{2}-[0-9]{2}) | [0-9]{1,2} (?P<mark>[./]) [0-9]{1,2} [./] [12][0-9]{3} )
+    (?: (?P<gap>[\x20T]) [0-9]{1,2}:[0-9]{2} (?P<seconds>:[0-9]{2} (?:\.(?P<fraction>[0-9]+))?)? (?P<zone>Z)? )? $"""
 _SPELLING = r"""(?xi)^
     (?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+)?
     (?<a>[0-9]{1,4}|[a-z]{3,9})(?:st|nd|rd|th)? (?<mark>[-/.,\s])[.,\s]*
@@ -84,8 +83,8 @@ def _from_numbers(values: pl.Series) -> tuple[pl.Series, str]:
 
 def _from_layout(cells: pl.Series, day_first: bool | None) -> tuple[pl.Series, bool | None] | None:
     """Nearly every large export has one plain layout throughout, which Polars reads far faster than `_SPELLING`."""
-    first = _PLAIN.fullmatch(cells[0] or "")
-    if first is None or not cells.str.contains(r"^[0-9]{4}-" if first["iso"] else r"^..?[./]..?[./][0-9]{4}\b").all():
+    first = re.match(_PLAIN, cells[0] or "")
+    if first is None or not cells.str.contains(_PLAIN).all():  # Polars would also take 10:5 for a time.
         return None
     clock = (f"{first['gap']}%H:%M" if first["gap"] else "") + (":%S" if first["seconds"] else "")
     fixed = {3: ".%3f", 6: ".%6f"}.get(len(first["fraction"] or ""), "")  # Several times as fast as any length.

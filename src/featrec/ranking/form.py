@@ -225,7 +225,7 @@ class Catalogue:
         """`top_k` among the items of each group, for the price of scoring the catalogue once."""
         found = [_lists(len(users.vectors), min(k, self._size)) for _ in groups]
         members = [np.flatnonzero(group) for group in groups]
-        for rows, out in self._blocks(users, excluded, None):
+        for rows, out in self._blocks(users, excluded, None) if k and self._size else ():
             for columns, (items, scores) in zip(members, found, strict=True):
                 select_among(out, columns, items[rows], scores[rows])
         return found

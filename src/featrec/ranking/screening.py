@@ -22,6 +22,8 @@ _USER_LENGTH = 32_000
 """A user's vector is rounded to whole numbers at this length, so each fits in 16 bits."""
 _ROUNDING = 2.0**-21
 """Several times what one step of a float32 sum can lose."""
+_SHORTEST = 1e-12
+"""The scores of a shorter user could underflow, which the bounds do not allow for."""
 _WORTHWHILE = 16
 """An exact score on its own costs as much as about this many in a run."""
 
@@ -98,13 +100,16 @@ def add_to_contenders(
 ) -> bool:
     """`add_dense` for one user, except that items which cannot be among the best k of `out` are set to -inf.
 
-    `out` is -inf past the last item. If too many contend, it is left as it was and the result is False.
+    `out` is whole strips wide, and -inf past the last item.
+    If too many contend, it is left as it was and the result is False.
     """
     width, pairs, size = len(units), codes.shape[1], len(steps)
     length = 0.0
     for d in range(width):
         length += (np.float64(users[0, d]) * units[d]) ** 2
     length = np.sqrt(length)
+    if 0 < length < _SHORTEST:
+        return False
     user = np.empty(2 * pairs, np.int16)
     for d in range(2 * pairs):
         user[d] = np.rint(np.float64(users[0, d]) * units[d] * _USER_LENGTH / length) if d < width and length else 0

@@ -17,7 +17,7 @@ V = TypeVar("V")
 
 _PAGE = 4096
 _FEW = 200
-"""For up to so many rows, picking in Python beats NumPy."""
+"""Up to so many rows are quickest handled as a Python list."""
 
 
 def pick(values: pl.Series, rows: Indices) -> pl.Series:

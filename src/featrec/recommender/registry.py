@@ -46,8 +46,6 @@ class Registry:
     """The number of rows, those of removed ids included."""
     moved: Layers[str, int] = field(default_factory=Layers)
     """The row of each id that was added, and -1 for one that was removed."""
-    _columns: dict[pl.DataType, pl.Series] = field(default_factory=dict)
-    """The fitted ids in each type that they have had."""
 
     def __len__(self) -> int:
         return self.size
@@ -78,15 +76,14 @@ class Registry:
 
     def repeat(self, row: int, times: int) -> pl.Series:
         """`take` for one row that is present, over and over."""
-        if row < len(self.fitted):
-            return self._column.new_from_index(row, times)
-        return self.take(np.array([row])).new_from_index(0, times)
+        if self.moved:
+            return self.take(np.array([row])).new_from_index(0, times)
+        return self._column.new_from_index(row, times)
 
     @cached_property
     def _column(self) -> pl.Series:
-        if self.dtype not in self._columns:
-            self._columns[self.dtype] = self.fitted.text.cast(self.dtype).alias(self.name)
-        return self._columns[self.dtype]
+        """Only while no id has moved: as a Categorical, it would name the erased among its categories."""
+        return self.fitted.text.cast(self.dtype).alias(self.name)
 
     def typed(self, texts: pl.Series) -> pl.Series:
         """Any ids in the caller's type, or as text if one does not fit it."""

@@ -9,6 +9,7 @@ from featrec.solvers.simd import LANES, above, count_above, load, prefetch, spla
 from featrec.sparse import Csr, Floats, Ints, Offsets
 
 _AHEAD = 6
+_LARGEST = float(np.finfo(np.float32).max)
 
 
 def largest_products(left: Csr, right: Csr, scales: Floats, limit: int) -> Csr:
@@ -53,18 +54,23 @@ def _keep(columns: Ints, values: Floats, size: int, low: Any, high: Any, spare: 
 
 @inline
 def _keep_largest(columns: Ints, values: Floats, size: int, limit: int) -> Any:
-    """Bisect for the level that `limit` entries pass. Counting 16 at a time is quicker than a quickselect's guesses."""
+    """Move to the front the largest positive entries, never more than `limit`, and return how many.
+
+    This bisects for the level that they pass: counting 16 at a time is quicker than a quickselect's guesses.
+    The entries are always followed by a vector of zeros, so that whole vectors can be read.
+    """
     store(values, size, splat(0))
     low = high = np.float32(0)
     passing = 0
     if count_above(values, size, low) > limit:
+        total = 0.0
         for c in range(size):
-            high += values[c]
-        high *= np.float32(2 / limit)
+            total += values[c]
+        high = np.float32(min(2 * total / limit, _LARGEST))  # No more than half of `limit` can exceed this share.
     else:
         passing = limit
     while True:
-        middle = np.float32(0.5) * (low + high)
+        middle = np.float32(0.5 * (np.float64(low) + high))
         if passing == limit or not low < middle < high:
             return _keep(columns, values, size, low, high, limit - passing)
         count = count_above(values, size, middle)
