@@ -42,7 +42,7 @@ class Task:
         self.train, self.test = (sparse.load_npz(folder / f"{name}.npz") for name in ("train", "test"))
         self.features = sparse.load_npz(path) if (path := folder / "features.npz").exists() else None
         self.tags = dict(np.load(path)) if (path := folder / "tags.npz").exists() else None
-        self.repeats = 3 if self.train.nnz < 5e6 else 1
+        self.repeats = 20 if self.train.nnz < 5e5 else 3 if self.train.nnz < 5e6 else 1
         users = np.flatnonzero(self.train.getnnz(axis=1) * self.test.getnnz(axis=1))
         self.judged = users[:: -(-len(users) // JUDGED_USERS)]
         self.listed = np.flatnonzero(self.train.getnnz(axis=1))[:LISTED_USERS]
@@ -157,8 +157,8 @@ def _featrec(task, threads, repeats, **settings):
     return timed(lambda: featrec.fit(task.dataset(), threads=threads, **settings), repeats)
 
 
-def fit_featrec(task, threads, tune=False, repeats=None, **settings):
-    rec, seconds = _featrec(task, threads, repeats or task.repeats, tune=tune, **settings)
+def fit_featrec(task, threads, tune=False, least_repeats=1, **settings):
+    rec, seconds = _featrec(task, threads, 1 if tune else max(least_repeats, task.repeats), tune=tune, **settings)
     return {"seconds": seconds, "memory": peak_memory(), "ndcg": task.ndcg_of_featrec(rec)}
 
 

@@ -145,7 +145,7 @@ class Bench:
         for features in False, True:
             smaller = None
             for events in 200_000, *SIZES[1:]:
-                options = {"repeats": 3}, {"repeats": 3, "threads": 1}, {"repeats": 1, "tune": True}
+                options = {"least_repeats": 3}, {"least_repeats": 3, "threads": 1}, {"tune": True}
                 plain, alone, tuned = (self.run("fit_featrec", self.synthetic(events, features), **o) for o in options)
                 gain, price = (f"{run['seconds'] / plain['seconds']:.1f}x" for run in (alone, tuned))
                 grown = smaller and ", ".join(f"{plain[name] / smaller[name]:.1f}x" for name in ("seconds", "memory"))
