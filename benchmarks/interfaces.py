@@ -57,4 +57,4 @@ def shown(time_taken):
     """Two or three digits, in a unit that suits."""
     if time_taken is None:
         return ""
-    return f"{time_taken:.1f} s" if time_taken >= 1 else f"{float(f'{1e3 * time_taken:.2g}'):g} ms"
+    return f"{time_taken:.1f} s" if time_taken >= 0.995 else f"{float(f'{1e3 * time_taken:.2g}'):g} ms"

@@ -84,8 +84,12 @@ def _lists(rec: Recommender, users: list[str], k: int) -> dict[str, bytes]:
     if len(users) == 1:
         return {users[0]: _with_text_ids(rec.recommend(users[0], k)).write_json().encode()}
     table = _with_text_ids(rec.recommend(users, k))
-    rows = iter(table.write_ndjson().encode().split(b"\n"))
-    return {user: b"[%b]" % b",".join(next(rows) for _ in own) for user, own in groupby(table["user"].to_list())}
+    lists, start = {}, 0
+    for user, rows in groupby(table["user"].to_list()):
+        length = len(list(rows))
+        lists[user] = table.slice(start, length).write_json().encode()
+        start += length
+    return lists
 
 
 def _with_text_ids(table: pl.DataFrame) -> pl.DataFrame:
