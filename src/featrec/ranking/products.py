@@ -3,10 +3,10 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from featrec.solvers.jit import inline, kernel
-from featrec.solvers.simd import LANES, add, fma, load, prefetch, splat, store, zeros
+from featrec.solvers.simd import LANES, add, fma, load, splat, store, zeros
+from featrec.solvers.sparse_product import add_row
 from featrec.sparse import Csr, Floats
 
 PANEL = 2 * LANES
@@ -76,29 +76,15 @@ def add_dense(users: Floats, baselines: Floats, panels: Floats, out: Floats) -> 
             _one_user(users, baselines, i, panels, panel, out)
 
 
-@inline
-def _add_row(left: Csr, i: int, right: Csr, out: NDArray[np.floating]) -> None:
-    for p in range(left.indptr[i], left.indptr[i + 1]):
-        t, weight = left.indices[p], left.data[p]
-        soon = left.indices[min(p + 4, len(left.indices) - 1)]
-        coming = right.indptr[min(soon, len(right.indptr) - 1)]
-        for line in range(0, 3 * LANES, LANES):
-            prefetch(right.indices, coming + line)
-            prefetch(right.data, coming + line)
-        if t + 1 < len(right.indptr):
-            for q in range(np.uint64(right.indptr[t]), np.uint64(right.indptr[t + 1])):
-                out[np.uint32(right.indices[q])] += weight * right.data[q]
-
-
 @kernel
 def add_product(left: Csr, right: Csr, out: Floats) -> None:
     """out += left @ right. Columns of `left` past the last row of `right` count for nothing."""
     for i in range(len(out)):
         if left.indptr[i + 1] - left.indptr[i] <= _LONG_ROW:
-            _add_row(left, i, right, out[i])
+            add_row(left, i, right, out[i])
         else:
             sums = np.zeros(out.shape[1], np.float64)
-            _add_row(left, i, right, sums)
+            add_row(left, i, right, sums)
             for j in range(len(sums)):
                 out[i, j] += sums[j]
 
@@ -141,7 +127,7 @@ def sampled_walk(left: Csr, right: Csr, cells: Csr) -> Floats:
     for i in range(len(cells.indptr) - 1):
         for c in range(cells.indptr[i], cells.indptr[i + 1]):
             row[cells.indices[c]] = 0
-        _add_row(left, i, right, row)
+        add_row(left, i, right, row)
         for c in range(cells.indptr[i], cells.indptr[i + 1]):
             out[c] = row[cells.indices[c]]
     return out

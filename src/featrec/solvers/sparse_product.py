@@ -3,12 +3,13 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from featrec.solvers.jit import inline, kernel
 from featrec.solvers.simd import LANES, above, count_above, load, prefetch, splat, store
 from featrec.sparse import Csr, Floats, Ints, Offsets
 
-_AHEAD = 6
+_AHEAD = 4
 _LARGEST = float(np.finfo(np.float32).max)
 
 
@@ -35,6 +36,43 @@ def _at_length(indptr: Offsets, data: Floats, lengths: Floats) -> Floats:
         for p in range(indptr[i], indptr[i + 1]):
             scaled[p] = data[p] * (lengths[i] / squares**0.5)
     return scaled
+
+
+@inline
+def _fetch_ahead(left: Csr, p: int, right: Csr) -> None:
+    """Start on the row of `right` that an entry a little after p will need."""
+    soon = left.indices[min(p + _AHEAD, len(left.indices) - 1)]
+    coming = right.indptr[min(soon, len(right.indptr) - 1)]
+    for line in range(0, 3 * LANES, LANES):
+        prefetch(right.indices, coming + line)
+        prefetch(right.data, coming + line)
+
+
+@inline
+def add_row(left: Csr, i: int, right: Csr, out: NDArray[np.floating]) -> None:
+    """out += left[i] @ right"""
+    for p in range(left.indptr[i], left.indptr[i + 1]):
+        t, weight = left.indices[p], left.data[p]
+        _fetch_ahead(left, p, right)
+        if t + 1 < len(right.indptr):
+            for q in range(np.uint64(right.indptr[t]), np.uint64(right.indptr[t + 1])):
+                out[np.uint32(right.indices[q])] += weight * right.data[q]
+
+
+@inline
+def _add_row_noting(left: Csr, i: int, right: Csr, sums: Floats, columns: Ints) -> Any:
+    """`add_row` to zeros, which also lists the columns that it touches and returns how many."""
+    size = 0
+    for p in range(left.indptr[i], left.indptr[i + 1]):
+        t, weight = left.indices[p], left.data[p]
+        _fetch_ahead(left, p, right)
+        if t + 1 < len(right.indptr):
+            for q in range(np.uint64(right.indptr[t]), np.uint64(right.indptr[t + 1])):
+                j = np.uint32(right.indices[q])
+                before, columns[np.uint64(size)] = sums[j], j
+                sums[j] = before + weight * right.data[q]
+                size += (before == 0) & (sums[j] != 0)
+    return size
 
 
 @inline
@@ -97,29 +135,13 @@ def _largest_products(left: Csr, right: Csr, scales: Floats, limit: int) -> tupl
 
     for i in range(height):
         # Where most columns will be touched, it is quicker to look at them all than to note which.
-        crowded, size = 3 * reach[i] > width, 0
-        for p in range(left.indptr[i], left.indptr[i + 1]):
-            k, weight = left.indices[p], left.data[p]
-            soon = right.indptr[min(left.indices[min(p + _AHEAD, len(left.indices) - 1)], depth)]
-            prefetch(right.indices, soon)
-            prefetch(right.data, soon)
-            if k >= depth:
-                continue
-            entries = range(np.uint64(right.indptr[k]), np.uint64(right.indptr[k + 1]))
-            if crowded:
-                for q in entries:
-                    sums[np.uint32(right.indices[q])] += weight * right.data[q]
-            else:
-                for q in entries:
-                    j = np.uint32(right.indices[q])
-                    before, columns[np.uint64(size)] = sums[j], j
-                    sums[j] = before + weight * right.data[q]
-                    size += (before == 0) & (sums[j] != 0)
-        if crowded:
+        if 3 * reach[i] > width:
+            add_row(left, i, right, sums)
             size = width
             for c in range(width):
                 columns[c], values[c], sums[c] = c, sums[c] * scales[c], 0
         else:
+            size = _add_row_noting(left, i, right, sums, columns)
             for c in range(size):
                 j = np.uint32(columns[c])
                 values[c], sums[j] = sums[j] * scales[j], 0
