@@ -12,7 +12,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,6 +23,8 @@ from featrec.ranking.topk import select, select_among, start_scores
 from featrec.solvers.simd import zeros
 from featrec.solvers.workers import spans
 from featrec.sparse import Csr, Floats, Indices, Ints, Mask, floats, ints
+
+B = TypeVar("B", "Items", Csr)
 
 _BLOCK_CELLS = 1 << 19
 _MIN_BLOCK_USERS = 16
@@ -166,13 +168,7 @@ class Catalogue:
         return replace(self, patches=((ints(rows), items.take(order)), *self.patches))
 
     def take(self, rows: Indices) -> Items:
-        parts, places, left = [], [], np.arange(len(rows))
-        for patch_rows, patch in self.patches:
-            at, here = _find(patch_rows, rows[left])
-            if here.any():
-                parts.append(patch.take(at[here]))
-                places.append(left[here])
-                left = left[~here]
+        parts, places, left = take_patched(self.patches, rows)
         if not parts:
             return self.fitted.take(rows)
         return Items.stack([*parts, self.fitted.take(rows[left])]).take(np.argsort(np.concatenate([*places, left])))
@@ -285,6 +281,19 @@ def _buffer(users: int, items: int) -> Floats:
     """Room for a block of scores. An odd number of strips a row keeps rows from colliding in the cache."""
     shape = users, (-(-items // STRIP) | 1) * STRIP
     return zeros(*shape) if users > 1 else np.empty(shape, np.float32)  # Aligning one row costs more than it saves.
+
+
+def take_patched(patches: Sequence[tuple[Ints, B]], rows: Indices) -> tuple[list[B], list[Indices], Indices]:
+    """Each row from the first patch that has it: the blocks, their places in `rows`, and the places left over."""
+    places: list[Indices] = []
+    parts, left = [], np.arange(len(rows))
+    for numbers, block in patches:
+        at, here = _find(numbers, rows[left])
+        if here.any():
+            parts.append(block.take(at[here]))
+            places.append(left[here])
+            left = left[~here]
+    return parts, places, left
 
 
 def _find(ascending: Ints, rows: Indices) -> tuple[Indices, Mask]:

@@ -10,6 +10,7 @@ from typing import Generic, Protocol, Self, TypeVar
 import numpy as np
 import polars as pl
 
+from featrec.ranking.form import take_patched
 from featrec.sparse import Csr, Floats, Indices, Ints, ints
 
 K = TypeVar("K", bound=Hashable)
@@ -201,13 +202,7 @@ class PatchedMatrix:
 
     def take(self, rows: Indices) -> Csr:
         """A row that has not been appended yet is empty."""
-        parts, places, left = [], [], np.arange(len(rows))
-        for numbers, block in self._patch.newest_first:
-            at = np.searchsorted(numbers, ints(rows[left])).clip(max=len(numbers) - 1)
-            if (here := numbers[at] == rows[left]).any():
-                parts.append(block.take(at[here]))
-                places.append(left[here])
-                left = left[~here]
+        parts, places, left = take_patched(self._patch.newest_first, rows)
         stored = rows[left] < self.base.height
         parts.append(self.base.take(rows[left[stored]]))
         if parts[-1].height == len(rows):
