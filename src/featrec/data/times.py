@@ -13,6 +13,7 @@ from featrec.data.table import Table
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _PARTS = ("year", "month", "day", "hour", "minute", "second")
+_SAMPLE = 100
 _PLAIN = r"""(?x)^
     (?: (?P<iso>[0-9]{4}-[0-9]{2}-[0-9]{2}) | [0-9]{1,2} (?P<mark>[./]) [0-9]{1,2} [./] [12][0-9]{3} )
     (?: (?P<gap>[\x20T]) [0-9]{1,2}:[0-9]{2} (?P<seconds>:[0-9]{2} (?:\.(?P<fraction>[0-9]+))?)? (?P<zone>Z)? )? $"""
@@ -81,6 +82,14 @@ def _from_numbers(values: pl.Series) -> tuple[pl.Series, str]:
     return values, "epoch seconds"
 
 
+def _all_in(layout: str, cells: pl.Series) -> pl.Series | None:
+    """The seconds, if every cell has this layout. Failing cells are slow, so in a long column a sample goes first."""
+    if len(cells) > _SAMPLE and _all_in(layout, cells.gather_every(len(cells) // _SAMPLE + 1)) is None:
+        return None
+    dates = cells.str.to_datetime(layout, time_unit="us", strict=False, cache=False)
+    return None if dates.null_count() else dates.dt.epoch("us") / 1e6
+
+
 def _from_layout(cells: pl.Series, day_first: bool | None) -> tuple[pl.Series, bool | None] | None:
     """Nearly every large export has one plain layout throughout, which Polars reads far faster than `_SPELLING`."""
     first = re.match(_PLAIN, cells[0] or "")
@@ -88,17 +97,11 @@ def _from_layout(cells: pl.Series, day_first: bool | None) -> tuple[pl.Series, b
         return None
     clock = (f"{first['gap']}%H:%M" if first["gap"] else "") + (":%S" if first["seconds"] else "")
     fixed = {3: ".%3f", 6: ".%6f"}.get(len(first["fraction"] or ""), "")  # Several times as fast as any length.
+    fractions = (fixed, "%.f") if first["seconds"] else ("",)
 
     def read(date: str) -> pl.Series | None:
-        for fraction in (fixed, "%.f") if first["seconds"] else ("",):
-            layout = date + clock + fraction + (first["zone"] or "")
-            # Failing cells are slow, so a sample goes first.
-            for some in (cells.gather_every(len(cells) // 100 + 1), cells):
-                if (dates := some.str.to_datetime(layout, time_unit="us", strict=False, cache=False)).null_count():
-                    break
-            else:
-                return dates.dt.epoch("us") / 1e6
-        return None
+        attempts = (_all_in(date + clock + fraction + (first["zone"] or ""), cells) for fraction in fractions)
+        return next((seconds for seconds in attempts if seconds is not None), None)
 
     if first["iso"]:
         return None if (seconds := read("%Y-%m-%d")) is None else (seconds, day_first)
