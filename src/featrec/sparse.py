@@ -105,8 +105,8 @@ class Csr(NamedTuple):
     def column_counts(self) -> Offsets:
         return self._by_column(None).astype(np.int64, copy=False)
 
-    def column_sums(self) -> Floats:
-        return floats(self._by_column(self.data))
+    def column_sums(self) -> NDArray[np.float64]:
+        return self._by_column(self.data)
 
     def _by_column(self, weights: Floats | None) -> NDArray[Any]:
         """In runs, because bincount copies whatever it is given into 64 bits."""

@@ -92,7 +92,7 @@ class Head:
         features = self.items.features
         moments = self.user_vectors.T @ self.user_vectors / max(len(self.user_vectors), 1)
         taste = np.sqrt(np.maximum(((self.feature_vectors @ moments) * self.feature_vectors).sum(axis=1), 0))
-        presence = np.bincount(features.indices, np.abs(features.data), features.width)
+        presence = features.with_data(np.abs(features.data)).column_sums()
         return np.asarray(taste * presence, np.float32)
 
 

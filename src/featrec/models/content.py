@@ -6,7 +6,7 @@ import numpy as np
 
 from featrec.interactions import Histories, Interactions
 from featrec.models.base import Audience, Head, Model, Run
-from featrec.models.weighting import inverse_frequency, weigh
+from featrec.models.weighting import inverse_frequency, unit_length, weigh
 from featrec.ranking.form import Items, Users
 from featrec.sparse import Csr, Floats, floats
 
@@ -38,8 +38,7 @@ class Matching(Head):
         return users._replace(own=_profiles(histories, items.features, self.neutral))
 
     def importance(self) -> Floats:
-        x = self.items.features
-        return floats(self.typical_taste * np.bincount(x.indices, x.data, x.width))
+        return floats(self.typical_taste * self.items.features.column_sums())
 
 
 def _profiles(histories: Histories, x: Csr, neutral: float) -> Csr:
@@ -48,7 +47,7 @@ def _profiles(histories: Histories, x: Csr, neutral: float) -> Csr:
     if histories.ratings is not None:
         weights *= np.nan_to_num(histories.ratings - neutral, nan=1)
     sums = Csr.from_scipy(histories.events.with_data(weights)._replace(width=x.height).scipy() @ x.scipy())
-    return sums.scale_rows(np.maximum(sums.row_squares(), 1e-30) ** -0.5)
+    return unit_length(sums)
 
 
 def _nobody(users: int) -> tuple[Floats, Floats]:
@@ -70,6 +69,6 @@ def fit(data: Interactions, settings: Settings, run: Run) -> Model:
         items=Items.build(x, feature_vectors),
         idf=idf,
         neutral=neutral,
-        typical_taste=floats(np.sqrt(np.bincount(sample.indices, sample.data**2, x.width) / sample.height)),
+        typical_taste=floats(np.sqrt(sample.with_data(sample.data**2).column_sums() / sample.height)),
     )
     return Model(name="content", settings={}, ranking=head)

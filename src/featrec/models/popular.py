@@ -7,7 +7,7 @@ import numpy as np
 from featrec.interactions import Histories, Interactions
 from featrec.models.base import Audience, Head, Model, Run
 from featrec.ranking.form import Items
-from featrec.sparse import Csr, Floats
+from featrec.sparse import Csr, Floats, floats
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,6 @@ def fit(data: Interactions, settings: Settings, run: Run) -> Model:
         user_vectors=vectors,
         user_baselines=baselines,
         feature_vectors=np.zeros((data.n_features, 1), np.float32),
-        items=_items(events.column_sums(), data.catalogue),
+        items=_items(floats(events.column_sums()), data.catalogue),
     )
     return Model(name="popular", settings={}, ranking=head)

@@ -19,5 +19,8 @@ def log_counts(features: Csr, weights: Floats) -> Csr:
 def weigh(features: Csr, weights: Floats) -> Csr:
     """x_jt: log count times the feature's weight, scaled to unit length for each item."""
     x = log_counts(features, weights)
-    x = x.keep(x.data > 0)
+    return unit_length(x.keep(x.data > 0))
+
+
+def unit_length(x: Csr) -> Csr:
     return x.scale_rows(np.maximum(x.row_squares(), 1e-30) ** -0.5)

@@ -22,10 +22,10 @@ from featrec.recommender.log import Block
 from featrec.recommender.memory import check_memory
 from featrec.recommender.recommender import Recommender
 from featrec.recommender.requests import read_threads, whole_number
-from featrec.recommender.state import votes
+from featrec.recommender.state import popularity
 from featrec.recommender.storage import Snapshot, StoredIds
 from featrec.solvers.workers import Workers
-from featrec.sparse import Csr, Floats, Ints, Mask
+from featrec.sparse import Csr, Floats, Ints, Mask, floats
 
 COMPILING = "Compiling, on the first run only"
 
@@ -95,7 +95,7 @@ def _arrays(data: Dataset) -> Arrays:
         fields=arrays.fields,
         scale=scale,
         warm=histories.events.column_counts() > 0,
-        popularity=histories.events.with_data(votes(histories, scale)).column_sums(),
+        popularity=floats(popularity(histories, scale)),
     )
 
 

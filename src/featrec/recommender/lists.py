@@ -123,11 +123,11 @@ def rerank(state: State, user: Any, items: Any, options: Options) -> pl.DataFram
     columns["rank"] = list(range(1, height + 1))
     columns["source"][len(ranked) :] = ["unknown"] * len(strangers)
     ids = [_named(state, user).new_from_index(0, height), state.items.typed(as_text([*ranked["item"], *strangers]))]
-    return table([ids[0], ids[1], *(pl.Series(n, columns[n], ranked.schema[n]) for n in ranked.columns[2:])])
+    return table([*ids, *(pl.Series(n, columns[n], ranked.schema[n]) for n in ranked.columns[2:])])
 
 
 def _named(state: State, user: Any) -> pl.Series:
-    return state.users.typed(pl.Series("user", [None if user is None else id_text(user)], pl.String))
+    return state.users.typed(pl.Series("", [None if user is None else id_text(user)], pl.String))
 
 
 def _batches(

@@ -17,7 +17,7 @@ import polars as pl
 
 from featrec.data import File, id_text, read_items, read_pairs
 from featrec.errors import InputError
-from featrec.recommender.overlay import Texts
+from featrec.recommender.overlay import Texts, pick
 from featrec.recommender.registry import as_text
 from featrec.sparse import Floats, Indices, Ints, ints
 
@@ -98,7 +98,7 @@ def find_known_items(state: State, texts: pl.Series) -> Ints:
     rows = state.items.find(texts)
     if state.titles is None or not len(missing := np.flatnonzero(rows < 0)):
         return rows
-    names = texts[missing.astype(np.uint32)].to_list()
+    names = pick(texts, missing).to_list()
     titled = _titled(state, {name for name in names if not name.isdigit()})
     rows[missing] = [titled.get(name, -1) for name in names]
     return rows

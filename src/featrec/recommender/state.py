@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from featrec.data import Schema, id_text
 from featrec.interactions import Histories
@@ -166,3 +167,8 @@ def votes(histories: Histories, scale: tuple[float, float] | None) -> Floats:
     """What each pair adds to its item's popularity: 1 however often it recurs, less once faded, 0 for a dislike."""
     counted = np.minimum(histories.events.data, 1)
     return counted if histories.ratings is None else counted * ~(histories.ratings < neutral_rating(scale))
+
+
+def popularity(histories: Histories, scale: tuple[float, float] | None) -> NDArray[np.float64]:
+    """Each item's votes. Blocks of users add up."""
+    return histories.events.with_data(votes(histories, scale)).column_sums()

@@ -13,14 +13,14 @@ from featrec.interactions import Histories
 from featrec.recommender.archive import Streamed
 from featrec.recommender.fitting import Arrays
 from featrec.recommender.log import Block
-from featrec.recommender.state import votes
+from featrec.recommender.state import popularity
 from featrec.spark.dataset import SparkDataset
 from featrec.spark.shards import Shard
 from featrec.sparse import Csr, Offsets, floats, offsets
 
 
 def arrays(data: SparkDataset) -> Arrays:
-    scale, n_items = data.scale, len(data.items)
+    scale = data.scale
     return Arrays(
         events=_events(data),
         catalogue=data.catalogue,
@@ -28,7 +28,7 @@ def arrays(data: SparkDataset) -> Arrays:
         fields=data.fields,
         scale=scale,
         warm=data.item_counts > 0,
-        popularity=floats(data.total(lambda block: np.bincount(block.events.indices, votes(block, scale), n_items))),
+        popularity=floats(data.total(lambda block: popularity(block, scale))),
     )
 
 

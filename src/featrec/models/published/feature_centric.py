@@ -48,7 +48,7 @@ class Tastes:
     def learn(cls, data: Interactions, settings: Settings, run: Run) -> tuple[Floats, Tastes]:
         """The users' vectors, and the rest."""
         bags = _feature_ratings(data, run.workers)
-        sizes = np.bincount(bags.counts.indices, bags.counts.data, data.n_features)
+        sizes = bags.counts.column_sums()
         return cls.of(lambda: factorize(bags, settings, run), bags.counts.counts > 0, sizes, settings)
 
     @classmethod
