@@ -1,4 +1,4 @@
-# Needs only Python 3.11 or later: each target installs what it uses into .venv, at the locked versions.
+# Needs only Python 3.15 or later: each target installs what it uses into .venv, at the locked versions.
 PYTHON ?= python3
 BIN := .venv/bin
 LOCK := requirements-dev.txt
@@ -14,7 +14,7 @@ test: .venv/.dev
 	$(BIN)/pytest $(ARGS)
 
 embed: .venv/.dev
-	$(BIN)/pip install -qq -c $(LOCK) torch==2.13.0 -e ".[embed]"
+	$(BIN)/pip install -qq -c $(LOCK) -e ".[embed]"
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -29,7 +29,7 @@ format: .venv/.dev
 # Keeps the pins that still fit pyproject.toml; `make lock ARGS=--upgrade` moves them all.
 lock: | $(BIN)/pip
 	$(BIN)/pip install -qq uv
-	$(BIN)/uv pip compile pyproject.toml $(LOCKED_EXTRAS:%=--extra %) --group dev --universal --python-version 3.11 \
+	$(BIN)/uv pip compile pyproject.toml $(LOCKED_EXTRAS:%=--extra %) --group dev --universal --python-version 3.15 \
 		--no-annotate --custom-compile-command "make lock" --quiet -o $(LOCK) $(ARGS)
 
 clean:

@@ -97,4 +97,4 @@ def test_the_best_of_each_group_are_the_best_with_the_rest_removed(n_users, n_it
     seen, groups = sparse(1.0 * (rng.random(scores.shape) < 0.2)), [rng.random(n_items + 2) < p for p in (0, 0.3, 1)]
     for group, found in zip(groups, index.top_k_within(users, k, seen, groups), strict=True):
         expected = index.top_k(users, k, seen, floats(np.where(group, 0, -np.inf)))
-        assert all(map(np.array_equal, found, expected))
+        assert all(map(np.array_equal, found, expected, strict=False))

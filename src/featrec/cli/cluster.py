@@ -7,6 +7,7 @@ from types import ModuleType
 from typing import Annotated, Any
 
 from typer import Option
+lazy import polars as pl
 
 Master = Annotated[
     str | None, Option("--spark", metavar="MASTER", help="Run on Apache Spark, as in local[4] or spark://host:7077.")
@@ -26,7 +27,6 @@ def on_spark(master: str) -> Iterator[ModuleType]:
 
 def distributed(source: Any) -> Any:
     """A Polars table as one of the running session's. Any other source stays as it is."""
-    import polars as pl
     from pyspark.sql import SparkSession
 
     return SparkSession.active().createDataFrame(source.to_arrow()) if isinstance(source, pl.DataFrame) else source

@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from featrec.errors import InputError
+lazy from featrec.data.io.writing import table_format
 
 
 def names_a_table(name: str) -> bool:
@@ -17,7 +18,6 @@ def _table_output(path: Path | None) -> Path | None:
     """Refuse an unknown extension now, not after the work."""
     if path is None or path == Path("-"):
         return None
-    from featrec.data.io.writing import table_format
 
     table_format(path)
     return path

@@ -1,18 +1,20 @@
 """Where results go: the file named by -o, a readable table on a terminal, or CSV in a pipe."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import polars as pl
+lazy from rich import box
+lazy from rich.console import Console
+lazy from rich.table import Table
+lazy from rich.text import Text
 
 from featrec.core.printing import printable
 from featrec.errors import InputError
-
-if TYPE_CHECKING:
-    import polars as pl
+lazy from featrec.data import write_table
 
 _ROWS_DRAWN_AT_ONCE = 500
 
@@ -40,10 +42,6 @@ def is_read_on_screen(path: Path | None) -> bool:
 
 def emit(tables: pl.DataFrame | Iterable[pl.DataFrame], path: Path | None = None) -> None:
     """Write a command's result. Several tables are parts of one, and are written as they come."""
-    import polars as pl
-
-    from featrec.data import write_table
-
     if is_read_on_screen(path):
         for table in [tables] if isinstance(tables, pl.DataFrame) else tables:
             # Rich measures every row before it draws the first.
@@ -55,11 +53,6 @@ def emit(tables: pl.DataFrame | Iterable[pl.DataFrame], path: Path | None = None
 
 def show(table: pl.DataFrame) -> None:
     """Draw a table on standard output. Its cells are never read as markup."""
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
     drawing = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for name, dtype in table.schema.items():
         drawing.add_column(Text(printable(name)), justify="right" if dtype.is_numeric() else "left", overflow="fold")

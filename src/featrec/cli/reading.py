@@ -1,7 +1,5 @@
 """The options of `File` and `Dataset`, for every command that reads users' files."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path

@@ -12,6 +12,7 @@ from featrec import options
 from featrec.cli.options import Words, names_a_table
 from featrec.cli.parsing import Group
 from featrec.errors import InputError
+lazy from featrec.data.read.id_lists import read_items
 
 _RATINGS = Annotated[
     list[float] | None, Option(metavar="X...", help="One for each item of --history.  [default: the top rating]")
@@ -82,7 +83,6 @@ def _cap(text: str) -> tuple[str, int]:
 
 def listed_items(words: list[str]) -> list[str]:
     """Items, with each table file among them read. Its name tells, so that a mistyped one is an error."""
-    from featrec.data.read.id_lists import read_items
 
     def is_file(word: str) -> bool:
         return names_a_table(word) or word.startswith("/dev/")

@@ -1,20 +1,17 @@
 """How commands meet a model's store. Only a model that has one needs the `serve` extra."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
 
 import featrec
 from featrec.cli.terminal import say
 from featrec.service import store_beside
-
-if TYPE_CHECKING:
-    from featrec import Recommender
+lazy from featrec import Recommender
+lazy from featrec.service.store.offline import as_served, prepare_fit
 
 Finish = Callable[["Recommender"], "Recommender"]
 Store = Annotated[
@@ -36,7 +33,6 @@ def load_served(model: Path, store: str | None) -> Recommender:
     """The model as its service has it, with all the stored writes."""
     if (store := store_of(model, store)) is None:
         return featrec.load(model)
-    from featrec.service.store.offline import as_served
 
     return as_served(model, store)
 
@@ -45,7 +41,6 @@ def finishing(model: Path, store: str | None, files: list[Path]) -> Finish | Non
     """What a fit of these files must do to a model that is to be saved where a service keeps one."""
     if (store := store_of(model, store)) is None:
         return None
-    from featrec.service.store.offline import prepare_fit
 
     say("The model is served from a store, and will lack what was hidden, erased or retracted there")
     return prepare_fit(model, store, files)

@@ -6,6 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from time import monotonic
 
+lazy from rich import progress as bars
+lazy from rich.console import Console
+
 from featrec.core.printing import printable
 from featrec.core.progress import Progress
 
@@ -32,9 +35,6 @@ def progress() -> Iterator[Progress]:
     if piped or not sys.stderr.isatty():
         yield _Log()
         return
-
-    from rich import progress as bars
-    from rich.console import Console
 
     columns = bars.TextColumn("{task.description}", markup=False), bars.BarColumn(), bars.TaskProgressColumn()
     console = Console(stderr=True)

@@ -1,7 +1,5 @@
 """Rows to the cells of a sparse matrix: sort by row and column, and combine the repeats."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from featrec.core.sparse import Csr, Floats, Indices, Mask, Offsets, floats, ints

@@ -1,7 +1,5 @@
 """The data's own present, and how events fade before it. Nothing here reads the wall clock."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from numbers import Real

@@ -1,7 +1,5 @@
 """Events as they arrive, one row each, and the order in which a timeline holds them."""
 
-from __future__ import annotations
-
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from typing import Any, NamedTuple

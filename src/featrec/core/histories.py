@@ -1,7 +1,5 @@
 """What some users did: their pairs, the order of their events, and the paper's feature ratings derived from them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """What a model sees of the data: integer arrays of the histories and the items' features."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property

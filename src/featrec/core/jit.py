@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from hashlib import sha256
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core.caching import FunctionCache, IndexDataCacheFile
@@ -14,15 +14,13 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.extending import _Intrinsic, is_jitted
 from numba.core.registry import CPUDispatcher
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
 # Sums may be reordered and fused, but infinities and NaNs keep their meaning.
 _MATH = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp", "nsz"}}
 _KERNEL = _MATH | {"nopython": True, "nogil": True, "no_cfunc_wrapper": True, "no_rewrites": True}
 _PIECE = _KERNEL | {"no_cpython_wrapper": True, "forceinline": True, "_nrt": False}
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Import the pieces and constants that it uses by name, at the top of its file, where `_stamp` finds them."""
     compiled = _Dispatcher(function, targetoptions=dict(_KERNEL))
     with suppress(RuntimeError):  # No cache folder is writable, as in a read-only container.
@@ -30,7 +28,7 @@ def kernel(function: Function) -> Function:
     return cast(Function, compiled)
 
 
-def inline(function: Function) -> Function:
+def inline[Function: Callable[..., Any]](function: Function) -> Function:
     """A piece of a kernel, never called from Python."""
     _stamp(function.__module__)
     return cast(Function, _Dispatcher(function, targetoptions=dict(_PIECE)))

@@ -4,8 +4,6 @@ A pair's weights add up, after any decay, and its latest rating stands. Among ev
 one that came later is the latest.
 """
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -1,21 +1,18 @@
-"""Rows that take a change without copying what they already hold: a log-structured merge of immutable blocks."""
+"""Rows that take a change without copying what they already hold: a log-structured merge of immutable blocks.
 
-from __future__ import annotations
+A block of rows, `B`, is an array, a Polars column, or any class with `take`, `stack`, and `height` or a length.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from featrec.core.sparse import Indices, Ints, Mask, ints
 from featrec.core.stored import stored
-
-B = TypeVar("B")
-"""A block of rows: an array, a Polars column, or any class with `take`, `stack`, and `height` or a length."""
-T = TypeVar("T")
 
 FEW = 200
 """Up to so many rows are quickest handled as a Python list."""
@@ -41,13 +38,13 @@ def height(block: Any) -> int:
 
 @stored("layer", "rows block")
 @dataclass(frozen=True, eq=False)
-class Layer(Generic[B]):
+class Layer[B]:
     rows: Ints | None
     """Where the block's rows stand, ascending. None for the base, whose rows stand where they are."""
     block: B
     _derived: dict[Any, Any] = field(default_factory=dict, repr=False)
 
-    def derived(self, function: Callable[[B], T]) -> T:
+    def derived[T](self, function: Callable[[B], T]) -> T:
         """function(block), such as an index, worked out once for every version that shares this layer."""
         if function not in self._derived:
             self._derived[function] = function(self.block)
@@ -70,7 +67,7 @@ class Layer(Generic[B]):
 
 @stored("patched", "layers blank")
 @dataclass(frozen=True, eq=False)
-class Patched(Generic[B]):
+class Patched[B]:
     """A base under patches of replaced and appended rows. A change makes a new version, and old ones stand.
 
     Each patch has at least twice the rows of the next newer one. So there are O(log n) of them, a row is copied
@@ -180,7 +177,7 @@ class Patched(Generic[B]):
             whole[rows] = block
         return whole  # type: ignore[no-any-return]
 
-    def map(self, function: Callable[[B], T]) -> Patched[T]:
+    def map[T](self, function: Callable[[B], T]) -> Patched[T]:
         """A function of each row alone, applied block by block. Pass the same one again, and only new blocks cost."""
         layers = tuple(Layer(layer.rows, layer.derived(function)) for layer in self.layers)
         return Patched(layers, None if self.blank is None else function(self.blank))
@@ -203,7 +200,7 @@ class Patched(Generic[B]):
         return replace(self, layers=(_merged(self.patches), self.layers[-1])) if len(self.layers) > 2 else self
 
 
-def _merged(newest_first: Sequence[tuple[Ints, B]]) -> Layer[B]:
+def _merged[B](newest_first: Sequence[tuple[Ints, B]]) -> Layer[B]:
     numbers, blocks = zip(*newest_first, strict=True)
     if len(blocks) == 1 and (numbers[0][1:] > numbers[0][:-1]).all():
         return Layer(numbers[0], blocks[0])

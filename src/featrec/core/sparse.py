@@ -1,13 +1,12 @@
 """The array types that every layer shares."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+lazy from scipy.sparse import coo_array, csr_array
 
 Floats = NDArray[np.float32]
 Doubles = NDArray[np.float64]
@@ -72,8 +71,6 @@ class Csr(NamedTuple):
     @classmethod
     def from_entries(cls, rows: ArrayLike, columns: ArrayLike, values: ArrayLike, shape: tuple[int, int]) -> Csr:
         """Entries come out sorted within each row, with repeats summed."""
-        from scipy.sparse import coo_array
-
         return cls.from_scipy(coo_array((floats(values), (ints(rows), ints(columns))), shape=shape))
 
     @classmethod
@@ -88,8 +85,6 @@ class Csr(NamedTuple):
 
     def scipy(self) -> Any:
         """A SciPy array that shares this one's indices and data."""
-        from scipy.sparse import csr_array
-
         indptr = self.indptr.astype(np.int32) if len(self.indices) < 2**31 else self.indptr
         return csr_array((self.data, self.indices, indptr), shape=self.shape)
 

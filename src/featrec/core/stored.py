@@ -1,9 +1,7 @@
 """What a model file holds of a class is declared, so that the code can be renamed and reordered freely."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
-
-C = TypeVar("C", bound=type)
+from typing import Any, NamedTuple
 
 
 class Layout(NamedTuple):
@@ -17,7 +15,7 @@ CLASSES: dict[str, type] = {}
 LAYOUTS: dict[type, Layout] = {}
 
 
-def stored(kind: str, names: str = "", /, **renamed: str) -> Callable[[C], C]:
+def stored[C: type](kind: str, names: str = "", /, **renamed: str) -> Callable[[C], C]:
     """Let model files hold instances of a class, which are rebuilt by passing the attributes as keywords.
 
     `names` are the attributes stored under their own names, and `old="new"` stores the attribute `new` as "old".

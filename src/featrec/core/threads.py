@@ -3,8 +3,6 @@
 Kernels are serial and release the GIL. Blocks depend on the data alone, so no result depends on the thread count.
 """
 
-from __future__ import annotations
-
 import os
 import sys
 import threading
@@ -15,16 +13,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import pairwise
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
 from featrec.core.sparse import Csr, Offsets
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 BLOCK_ROWS = 2048
 _MIN_BLOCK_COST = 10_000
@@ -76,7 +71,7 @@ def _limit_this_thread() -> Any:
     return blas.select(filepath=unheld).limit(limits=1)
 
 
-def _in_passing(call: Callable[[], R]) -> R:
+def _in_passing[R](call: Callable[[], R]) -> R:
     """Call in a thread that then ends: threadpoolctl ignores other threads while the one that set a limit lives."""
     with ThreadPoolExecutor(1) as thread:
         return thread.submit(call).result()
@@ -100,7 +95,7 @@ class Workers:
         with _serial_blas, _limit_this_thread(), ThreadPoolExecutor(threads, "featrec", _limit_this_thread) as pool:
             yield cls(pool, threads - 1)
 
-    def map(self, task: Callable[[T], R], inputs: Iterable[T]) -> list[R]:
+    def map[T, R](self, task: Callable[[T], R], inputs: Iterable[T]) -> list[R]:
         """Results in input order. A task must not call `map` on the same pool.
 
         The caller works too, and nobody sleeps between tasks: waking a thread can cost more than a small task.
@@ -126,7 +121,7 @@ class Workers:
         self.map(task, (slice(*span) for span in spans(height, BLOCK_ROWS)))
 
 
-def _first(queue: deque[T]) -> T | None:
+def _first[T](queue: deque[T]) -> T | None:
     try:
         return queue.popleft()
     except IndexError:
@@ -161,7 +156,7 @@ class Rows(Protocol):
     @property
     def counts(self) -> Offsets: ...
 
-    def apply(
+    def apply[R](
         self, kernel: Callable[..., R], shared: tuple[Any, ...] = (), state: tuple[NDArray[Any], ...] = ()
     ) -> list[R]:
         """Call `kernel(block, *shared, *state)` on each block, and return its results in row order.
@@ -191,7 +186,7 @@ class LocalRows:
     def _blocks(self) -> list[tuple[slice, Csr]]:
         return [(slice(*span), self.matrix.span(*span)) for span in balanced_spans(self.matrix.indptr)]
 
-    def apply(
+    def apply[R](
         self, kernel: Callable[..., R], shared: tuple[Any, ...] = (), state: tuple[NDArray[Any], ...] = ()
     ) -> list[R]:
         return self.workers.map(lambda b: kernel(b[1], *shared, *(array[b[0]] for array in state)), self._blocks)

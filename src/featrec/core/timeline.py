@@ -1,7 +1,5 @@
 """The order of each user's events, repeats included."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,6 +7,7 @@ import numpy as np
 
 from featrec.core.sparse import Csr, Indices, Ints, Mask, Offsets, offsets, runs_of
 from featrec.core.stored import stored
+lazy from featrec.core.timeline_kernels import find_pairs
 
 SECOND = 1_000_000
 DAY = 86_400 * SECOND
@@ -66,8 +65,6 @@ class Timeline(NamedTuple):
 
     def pairs_in(self, matrix: Csr) -> Offsets:
         """Where each event stands among the entries of a users x items matrix that has them all."""
-        from featrec.core.timeline_kernels import find_pairs
-
         room = np.empty(max(items.max(initial=0) for items in (matrix.indices, self.items)) + 1, np.int64)
         places = np.empty(len(self.items), np.int64)
         find_pairs(self.indptr, self.items, matrix.indptr, matrix.indices, room, places)

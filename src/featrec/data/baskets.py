@@ -1,7 +1,5 @@
 """What was chosen together, as a matrix of baskets x items that holds each entry's age in days."""
 
-from __future__ import annotations
-
 import numpy as np
 import polars as pl
 

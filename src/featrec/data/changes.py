@@ -1,7 +1,5 @@
 """Work out once what a table of items or users means as an update. Applying that, now or later, infers nothing."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from featrec.data.encoders.text import digest, text_fields

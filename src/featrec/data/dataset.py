@@ -1,7 +1,5 @@
 """Events, item features and tags under the users' own ids, as the integer arrays that models take."""
 
-from __future__ import annotations
-
 import copy
 import os
 import warnings

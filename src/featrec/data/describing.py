@@ -1,7 +1,5 @@
 """A fit's catalogue and attributes, as its tables of items and of users."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 

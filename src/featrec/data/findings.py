@@ -1,7 +1,5 @@
 """What there is to say about a data set once it is built: the lines of its report."""
 
-from __future__ import annotations
-
 import re
 from typing import Protocol
 

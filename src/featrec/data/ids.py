@@ -1,12 +1,10 @@
 """Users' own ids, and the row numbers that stand for them inside. Every id has one text form."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -15,8 +13,6 @@ from featrec.core.patched import FEW, Patched, take
 from featrec.core.sparse import Floats, Indices, Ints, Mask, ints
 from featrec.core.stored import stored
 from featrec.errors import InputError
-
-_Text = TypeVar("_Text", pl.Expr, pl.Series)
 
 # Hashing a million ids costs about as much as this many scans of them, so a short-lived process never pays for it.
 _SCANS_BEFORE_HASHING = 64
@@ -59,7 +55,7 @@ def id_texts(values: pl.Series | Iterable[Any]) -> pl.Series:
     return values.cast(pl.String).str.strip_chars()
 
 
-def id_order(text: _Text) -> _Text:
+def id_order[Text: (pl.Expr, pl.Series)](text: Text) -> Text:
     """The key that ids sort by, which also breaks ties: whole numbers by value, then everything else as text."""
     if isinstance(text, pl.Series):
         return pl.select(id_order(pl.lit(text))).to_series().alias(text.name)

@@ -1,7 +1,5 @@
 """Checked tables to integer arrays. Each step takes all the users or any block of them, so a cluster can share it."""
 
-from __future__ import annotations
-
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray

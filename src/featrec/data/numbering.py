@@ -1,7 +1,5 @@
 """From a whole column of ids to its distinct values and a number for each row."""
 
-from __future__ import annotations
-
 import numpy as np
 import polars as pl
 

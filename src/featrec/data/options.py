@@ -1,7 +1,5 @@
 """What the caller said about the data, and what a fit learned about it. Every reader takes one of these."""
 
-from __future__ import annotations
-
 import math
 import os
 from collections.abc import Mapping

@@ -4,8 +4,6 @@ Files carry no time for a cell, so a post notes a fingerprint of what the files 
 say the same. Once they say anything else, they have the later word.
 """
 
-from __future__ import annotations
-
 import hashlib
 import json
 import re
@@ -138,7 +136,7 @@ def read(export: Table, kind: Described) -> list[Post]:
                 whole["values"].update(said.get("values", {}))
                 whole.setdefault("vectors", {}).update(said.get("vectors", {}))
                 whole.update({"title": title} if field == TITLE else {})
-    except (pl.exceptions.ColumnNotFoundError, ValueError, KeyError, TypeError, AttributeError):
+    except pl.exceptions.ColumnNotFoundError, ValueError, KeyError, TypeError, AttributeError:
         raise export.fault(f"it has the column {COLUMN}, but is not as `featrec export --{kind}s` writes it") from None
     return [
         Post(field=field, change=part, over=notes.get(name, {}).get(field))

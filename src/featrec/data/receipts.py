@@ -3,8 +3,6 @@
 A receipt names a store and a number. A model's `meta` holds the numbers of all the events that it has taken in.
 """
 
-from __future__ import annotations
-
 import base64
 import zlib
 from collections.abc import Iterable, Mapping, Sequence

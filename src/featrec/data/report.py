@@ -1,7 +1,5 @@
 """How the data was read, what it holds, and what looks wrong with it."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass, field
 from pathlib import Path

@@ -1,7 +1,5 @@
 """How a data set was read. It is saved with the model, so that tomorrow's events and items are read the same way."""
 
-from __future__ import annotations
-
 import json
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any

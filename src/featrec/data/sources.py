@@ -1,7 +1,5 @@
 """Any source of rows, as a `Table`. A file's format is told from its content, never from its name."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Collection, Mapping
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Compare models on events that they have not seen."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace

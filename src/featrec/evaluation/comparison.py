@@ -1,7 +1,5 @@
 """Fit each model on each fold, and measure it."""
 
-from __future__ import annotations
-
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence

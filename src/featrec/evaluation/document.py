@@ -1,7 +1,5 @@
 """A report as a list of blocks, written as Markdown or as one HTML page that needs no other file."""
 
-from __future__ import annotations
-
 from base64 import b64encode
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -43,7 +41,7 @@ def markdown_table(table: pl.DataFrame) -> str:
     rows = [[cell.replace("|", "\\|") for cell in row] for row in (table.columns, *table.iter_rows())]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     rows.insert(1, ["-" * width for width in widths])
-    return "\n".join("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in rows)
+    return "\n".join("| " + " | ".join(map(str.ljust, row, widths, strict=False)) + " |" for row in rows)
 
 
 def markdown(title: str, blocks: Iterable[Block]) -> str:

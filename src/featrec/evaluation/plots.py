@@ -3,8 +3,6 @@
 Figures are drawn without pyplot, so the caller's own plots and backend are left alone.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from io import BytesIO
 

@@ -1,7 +1,5 @@
 """The outcome of a comparison: means, their spread, and paired t-tests."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,8 +9,11 @@ from os import PathLike
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+lazy from scipy.special import stdtr  # Importing scipy.stats would take longer than a small evaluation.
 
 from featrec.evaluation.scoring import ERRORS, Figure
+lazy from featrec.evaluation.document import markdown_table
+lazy from featrec.evaluation.report import save_report
 
 FIT_SECONDS = "fit_seconds"
 RATING_BASELINE, LIST_BASELINE, RECENT_BASELINE = "mean", "popular", "trending"
@@ -70,8 +71,6 @@ class Evaluation:
 
     def save_report(self, path: str | PathLike[str]) -> None:
         """Write one self-contained HTML page with plots. Needs the `plot` extra."""
-        from featrec.evaluation.report import save_report
-
         notes = [self.description, *self.notes, *self.fit_warnings]
         tests = [
             (metric, model, against, f"{difference:+.4f}", p_text(p_value))
@@ -81,7 +80,6 @@ class Evaluation:
         save_report(path, notes, self.readable(), self.folds, tests, (RATING_BASELINE, LIST_BASELINE, RECENT_BASELINE))
 
     def __repr__(self) -> str:
-        from featrec.evaluation.document import markdown_table
 
         return "\n".join([self.description, "", markdown_table(self.readable()), "", *self.notes]).strip()
 
@@ -100,7 +98,6 @@ def _p_value(differences: NDArray[np.float64]) -> float | None:
     """None where the differences do not vary, since t is then undefined."""
     if len(differences) < 2 or np.ptp(differences) <= 1e-9 * np.abs(differences).max():
         return None
-    from scipy.special import stdtr  # Importing scipy.stats would take longer than a small evaluation.
 
     t = differences.mean() / differences.std(ddof=1) * len(differences) ** 0.5
     return float(2 * stdtr(len(differences) - 1, -abs(t)))

@@ -1,7 +1,5 @@
 """Measure one fitted recommender on events that it has not seen."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date

@@ -1,7 +1,5 @@
 """Ways to hold events out. The training side is a `Dataset` that has never heard of them, or of their tags."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
@@ -167,7 +165,7 @@ class Split:
         else:
             later = times[times > self.cut]
             if len(later) in (0, len(times)):
-                first, last = _moment(times.min()), _moment(times.max())
+                first, last = _moment(int(times.min())), _moment(int(times.max()))
                 raise InputError(f"the cut must have events on both sides; they run from {first} to {last}")
             cuts = np.r_[self.cut, np.quantile(later, np.arange(1, self.folds + 1) / self.folds, method="lower")]
         if len(np.unique(cuts)) < len(cuts):
@@ -238,7 +236,7 @@ def _epoch_seconds(cut: date | str | int) -> int:
     try:
         is_epoch = isinstance(cut, int | np.integer) or (text.isdecimal() and len(text) != len("20240131"))
         moment = datetime.fromtimestamp(int(text), UTC) if is_epoch else datetime.fromisoformat(text)
-    except (ValueError, OverflowError, OSError):
+    except ValueError, OverflowError, OSError:
         raise InputError(f"the cut must be a date such as 2024-01-31, or epoch seconds, not {text!r}") from None
     return int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())
 

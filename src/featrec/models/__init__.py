@@ -3,19 +3,15 @@
 A model is a module with a frozen dataclass `Settings` and `fit(data, settings, run) -> Model`.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from importlib import import_module
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from featrec.errors import InputError
 from featrec.models.settings import parse_settings
-
-if TYPE_CHECKING:
-    from featrec.core.interactions import Interactions
-    from featrec.models.base import Model, Run
+lazy from featrec.core.interactions import Interactions
+lazy from featrec.models.base import Model, Run
 
 _PUBLISHED = "fcr-a", "fcr-u", "fcr-r", "pmf", "ctr", "fm", "rlfm", "sim"
 _BASELINES = "mean", "bias", "popular", "trending", "content"

@@ -4,8 +4,6 @@ The first lane of each stretch is a bias. In an item's vector it is the item's; 
 user's own bias is in their baseline.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What every model is: one or two heads in the additive form, and how they were fitted."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, NamedTuple

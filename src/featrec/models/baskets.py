@@ -1,7 +1,5 @@
 """What one user took at one time, as a matrix of baskets x items that holds each entry's age in days."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from featrec.core.cells import combine, run_starts

@@ -11,8 +11,6 @@ log lift of two features on different items of a basket. It is below 0 for one t
 h, the habits of the users who would fill such a cart, is not learned: it is read from their histories for each cart.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

@@ -5,8 +5,6 @@ Nearly every hotel has rooms, so having the aspect says nothing. In x the grade 
     x_jt = unit_t * (mean_jt - typical_t) * n_jt / (n_jt + 2),    over the n_jt ratings of aspect t of item j
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

@@ -5,11 +5,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import fields
 from functools import cache
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, NamedTuple, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin, get_type_hints
 
 from featrec.errors import InputError
-
-S = TypeVar("S")
 
 
 class Between(NamedTuple):
@@ -29,7 +27,7 @@ _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0"
 _type_hints: Callable[..., dict[str, Any]] = cache(get_type_hints)
 
 
-def parse_settings(kind: type[S], given: Mapping[str, Any], model: str) -> S:
+def parse_settings[S](kind: type[S], given: Mapping[str, Any], model: str) -> S:
     """Build a settings dataclass. Values may be text, as on the command line."""
     hints = _type_hints(kind, include_extras=True)
     known = [field.name for field in fields(kind)]  # type: ignore[arg-type]
@@ -78,7 +76,7 @@ def _takes_objects(options: tuple[Any, ...]) -> bool:
 def _number(kind: type, value: Any) -> Any:
     try:
         number = float(value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         number = math.nan
     if not math.isfinite(number) or (kind is int and not number.is_integer()):
         raise ValueError("must be a whole number" if kind is int else "must be a number")

@@ -1,7 +1,5 @@
 """How much each feature says about each item, before anything is learned."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,11 +1,9 @@
 """What a fit may ask of its data, so that it is written once for one machine and for a cluster."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 
@@ -14,8 +12,6 @@ from featrec.core.interactions import Interactions
 from featrec.core.sparse import Csr, Floats, Indices, Ints, Offsets
 from featrec.core.threads import LocalRows, Rows, Workers
 from featrec.solvers.implicit_als import Side
-
-R = TypeVar("R")
 
 
 class TrainingData(Protocol):
@@ -52,10 +48,10 @@ class TrainingData(Protocol):
     def baskets(self, entries: int) -> Csr | None:
         """As in `Interactions`. If they have more entries than this, only every n-th basket."""
 
-    def gather(self, function: Callable[[Histories], R]) -> list[R]:
+    def gather[R](self, function: Callable[[Histories], R]) -> list[R]:
         """The function's value on each block, in order."""
 
-    def total(self, function: Callable[[Histories], R]) -> R:
+    def total[R](self, function: Callable[[Histories], R]) -> R:
         """The sum of those values."""
 
     def rows(self, matrix: Callable[[Histories], Csr]) -> Rows:
@@ -66,7 +62,7 @@ class TrainingData(Protocol):
     def user_side(self, by_user: Rows, factors: int, scales: Floats, penalties: Floats) -> Side:
         """The users in implicit ALS, with their vectors kept beside their histories."""
 
-    def cooccurring(self, by_user: Rows, longest: int, task: Callable[[Csr, Offsets, Csr], R]) -> list[R]:
+    def cooccurring[R](self, by_user: Rows, longest: int, task: Callable[[Csr, Offsets, Csr], R]) -> list[R]:
         """`task(by_item, items, histories)` for each run of items, in order.
 
         Only rows of `by_user` with at most `longest` entries count. `histories` holds at least those that have one of
@@ -116,10 +112,10 @@ class LocalData:
         whole = self.data.baskets
         return None if whole is None else whole.take(np.arange(0, whole.height, -(-len(whole.data) // entries)))
 
-    def gather(self, function: Callable[[Histories], R]) -> list[R]:
+    def gather[R](self, function: Callable[[Histories], R]) -> list[R]:
         return [self.total(function)]
 
-    def total(self, function: Callable[[Histories], R]) -> R:
+    def total[R](self, function: Callable[[Histories], R]) -> R:
         return function(self.data.histories)
 
     def rows(self, matrix: Callable[[Histories], Csr]) -> Rows:
@@ -132,7 +128,7 @@ class LocalData:
     def user_side(self, by_user: Rows, factors: int, scales: Floats, penalties: Floats) -> Side:
         return Side(by_user, factors, scales, penalties)
 
-    def cooccurring(self, by_user: Rows, longest: int, task: Callable[[Csr, Offsets, Csr], R]) -> list[R]:
+    def cooccurring[R](self, by_user: Rows, longest: int, task: Callable[[Csr, Offsets, Csr], R]) -> list[R]:
         assert isinstance(by_user, LocalRows)
         short = by_user.matrix.take(np.flatnonzero(by_user.counts <= longest))
         by_item = LocalRows(short.transpose(), self.workers)

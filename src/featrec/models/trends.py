@@ -6,8 +6,6 @@ So neither a quiet spell nor a stray date wipes the trends out, and they depend 
 order in which they came or on the wall clock.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial

@@ -1,7 +1,5 @@
 """The container of a model file: raw arrays, then a JSON index. docs/model-file.md gives the layout."""
 
-from __future__ import annotations
-
 import json
 import math
 import mmap
@@ -27,8 +25,8 @@ MAP_ABOVE = 256 << 20
 _HEAD = struct.Struct(f"<{len(MAGIC)}sI")
 _TAIL = struct.Struct(f"<QI{len(MAGIC)}s")
 _ALIGNMENT = 64
-# Without this flag, Linux refuses a private mapping larger than memory. Python names it only from 3.13 on.
-_NO_RESERVE = getattr(mmap, "MAP_NORESERVE", 0x4000 if sys.platform == "linux" else 0)
+# Without this flag, Linux refuses a private mapping larger than memory.
+_NO_RESERVE = getattr(mmap, "MAP_NORESERVE", 0)
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,6 @@
 A file never names code to run: it names kinds, and only classes declared with `@stored` have one.
 """
 
-from __future__ import annotations
-
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The fitted recommender. Each method checks its arguments and hands the work to a module of its own."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections.abc import Iterator, Mapping

@@ -1,7 +1,5 @@
 """One name, a list of them or a table, as callers may give any of these."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from typing import Any
 

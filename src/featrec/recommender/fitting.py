@@ -1,7 +1,5 @@
 """From a data set to a recommender."""
 
-from __future__ import annotations
-
 import warnings
 from typing import Any, Protocol
 

@@ -4,6 +4,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+lazy import psutil
+
 from featrec.core.interactions import Interactions
 from featrec.errors import InputError
 
@@ -24,8 +26,6 @@ def bytes_needed(data: Interactions, settings: Any) -> int:
 
 def bytes_free() -> int:
     """What the machine has available, within the limit of the container, if any."""
-    import psutil
-
     free = int(psutil.virtual_memory().available + psutil.swap_memory().free)
     for limit in ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"):
         with suppress(OSError, ValueError):

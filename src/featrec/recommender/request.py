@@ -1,7 +1,5 @@
 """The options of a request (see `featrec.options`), checked and turned into rows."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from numbers import Real
 from typing import Any, NamedTuple
@@ -92,7 +90,7 @@ def read_moment(state: State, context: Context) -> Moment:
         raise InputError("at needs a model that was fitted on events with times; leave it out", "at")
     try:
         return state.moment(min(parse_time(at), state.schema.now + ABSURD // 2))
-    except (ValueError, OverflowError, OSError):
+    except ValueError, OverflowError, OSError:
         raise InputError(f"at must be a time such as 2025-03-01T09:30, or epoch seconds, not {at!r}", "at") from None
 
 

@@ -1,7 +1,5 @@
 """What the terms of a score say of themselves, in an explanation and in a short reason."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

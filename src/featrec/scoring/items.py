@@ -1,7 +1,5 @@
 """The item side of the score, with the indexes that scoring builds over it on demand."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property

@@ -4,8 +4,6 @@ A kernel scans 64 bytes at a time. Once it has k lines it leaps over those too l
 nor a common one costs more than one pass at the speed of memory.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """The usual kinds of term: a profile matched with the items, and links from the user's items or attributes."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
@@ -199,7 +197,7 @@ class AttributeLifts(Part):
         shares = own.data * self.lifts[own.indices][:, column].sum(axis=1)
         if not (total := shares.sum(keepdims=True)).any():
             return split
-        return _by_attribute(split, self.names[own.indices], shares * self._bent(total, 0, column) / total)
+        return _by_attribute(split, self.names[own.indices], floats(shares * self._bent(total, 0, column) / total))
 
     def personal(self) -> Indices:
         return np.flatnonzero(self.attributes.counts)

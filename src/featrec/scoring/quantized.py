@@ -5,8 +5,6 @@ bound on its error. That pass keeps one peak for each strip of items. Only the s
 are looked at again, and only their best items get an exact score: the list is the same, bit for bit.
 """
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

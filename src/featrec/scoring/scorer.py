@@ -7,8 +7,6 @@ The sum over t runs over the item's features, and e_j is the item *itself*. Each
 how to score and explain itself; `featrec.scoring.parts` has the usual kinds.
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from importlib.metadata import version
 from itertools import accumulate
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from fastapi import FastAPI, Request
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
@@ -42,7 +42,6 @@ _READ_WAIT, _WRITE_WAIT = 10, 60
 _SKIPPED_BYTES = 2_000
 _KEY = {"name": "Idempotency-Key", "in": "header", "schema": {"type": "string"}}
 
-B = TypeVar("B", bound=Body)
 Endpoint = Callable[[Request], Awaitable[Response]]
 
 
@@ -109,7 +108,9 @@ def create_app(live: Live, token: str | None = None) -> FastAPI:
     return app
 
 
-def _post(app: FastAPI, name: str, kind: type[B], handle: Callable[[B, Request], Awaitable[Response]]) -> Endpoint:
+def _post[B: Body](
+    app: FastAPI, name: str, kind: type[B], handle: Callable[[B, Request], Awaitable[Response]]
+) -> Endpoint:
     """The endpoint parses its own body, in one pass from bytes, so its schema is declared by hand."""
 
     async def endpoint(request: Request) -> Response:

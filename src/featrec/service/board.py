@@ -18,7 +18,7 @@ class Board:
     me: int = 0
 
     @classmethod
-    def of(cls, workers: int) -> "Board":
+    def of(cls, workers: int) -> Board:
         return cls(RawArray("q", len(_TOPICS) * workers), workers)
 
     def everyone(self, topic: Topic) -> Sequence[int]:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.sparse import hstack
 
 from featrec.core.sparse import Csr, Floats, Ints, ints
 from featrec.core.threads import Rows
@@ -22,8 +23,6 @@ class Design(NamedTuple):
 
 def side_by_side(*parts: Design) -> Design:
     """Several sets of features of the same rows as one, with their fields kept apart."""
-    from scipy.sparse import hstack
-
     starts = np.cumsum([0] + [part.fields.max(initial=-1) + 1 for part in parts[:-1]])
     fields = np.concatenate([part.fields + start for part, start in zip(parts, starts, strict=True)])
     return Design(Csr.from_scipy(hstack([part.features.scipy() for part in parts])), ints(fields))

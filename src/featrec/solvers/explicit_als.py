@@ -5,8 +5,6 @@
 Each row's k x k normal equations are built and solved exactly. Vectors are padded with zeros to whole SIMD lanes.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple

@@ -7,8 +7,6 @@ libFM's hyperpriors. The ratings of one user or item are summed up once for each
 (ratings + feature entries) * factors, and not their product.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 

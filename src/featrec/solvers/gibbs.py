@@ -9,8 +9,6 @@ This is Gibbs sampling with two shortcuts that make it mix many times faster, an
 its lanes at once, and variances are estimated as the chain runs.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 

@@ -42,7 +42,7 @@ class Prior:
         self.means = zeros(design.features.height, width)
         self.coefficients, self.expected = zeros(len(design.fields), width), zeros(len(design.fields), width)
         self.variances = floats([_BIAS_VARIANCE] + [_FACTOR_VARIANCE] * (width - 1))
-        self.field_variances = floats(np.tile(self.variances / 2, (design.fields.max() + 1, 1)))
+        self.field_variances = floats(np.tile(self.variances / 2, (int(design.fields.max()) + 1, 1)))
         self._doubts = np.ones((len(self.field_variances), 1), np.float32)
         self._doubts[doubted] = np.clip(len(self._doubts[doubted]) / _FIELDS_PER_DOUBT, 1, _MOST_DOUBT)
 

@@ -11,12 +11,11 @@ fixed side's Gram matrix is diagonal: the sum over all pairs then costs one mult
 diagonal is a good preconditioner.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from scipy.linalg import eigh  # NumPy's would work in float64, and take half as long again.
 
 from featrec.core.simd import LANES, padded, zeros
 from featrec.core.sparse import Csr, Floats, Indices, Mask, floats
@@ -161,8 +160,6 @@ class Side:
 
     def _diagonalize(self, workers: Workers) -> tuple[Floats, Floats]:
         """The Gram matrix's eigenvalues, largest first, and eigenvectors. Padding columns stay where they are."""
-        from scipy.linalg import eigh  # NumPy's would work in float64, and take half as long again.
-
         gram, width, size = self._gram(workers), self.vectors.shape[1], self.factors
         values, basis = np.zeros(width, np.float32), np.eye(width, dtype=np.float32)
         found, directions = eigh(floats(gram[:size, :size]), driver="evd", check_finite=False)

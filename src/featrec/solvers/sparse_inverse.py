@@ -5,9 +5,8 @@ Markov random fields (2019), a group of like columns is therefore solved within 
 is never made dense: a few steps of conjugate gradients read Z itself, for the whole group at once.
 """
 
-from __future__ import annotations
-
 import numpy as np
+lazy from scipy.sparse.csgraph import depth_first_order, minimum_spanning_tree
 
 from featrec.core.jit import inline, kernel
 from featrec.core.simd import LANES, fma, load, scratch, splat, store
@@ -58,8 +57,6 @@ def sparse_inverse(z: Csr, ridge: Floats, limit: int, workers: Workers) -> tuple
 
 def _neighbourhoods(z: Csr, workers: Workers) -> tuple[Ints, Csr]:
     """The columns in an order that keeps like ones together, and groups x columns: how close each is to each group."""
-    from scipy.sparse.csgraph import depth_first_order, minimum_spanning_tree
-
     size, ones = z.width, np.ones(z.width, np.float32)
     groups = Csr(np.append(np.arange(0, size, _GROUP), size), ints(np.arange(size)), ones, size)
     if size <= _NEIGHBOURHOOD:

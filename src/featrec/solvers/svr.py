@@ -7,13 +7,12 @@ v_j = sum over t of w_t f_t, so a pass costs one short dot product a rating. Eac
 current w, which leaves L-BFGS a smaller and better conditioned problem.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+lazy from scipy.optimize import minimize
 
 from featrec.core.jit import inline, kernel
 from featrec.core.simd import LANES, fma, load, splat, store, total, zeros
@@ -125,8 +124,6 @@ class Design:
 
     def regress(self, kept: Mask, cost: float, epsilon: float, on_step: Callable[[], None]) -> Floats:
         """w, which is zero for the features that are not `kept`."""
-        from scipy.optimize import minimize
-
         users, features, postings = pad(self.user_vectors), pad(self.feature_vectors), self.bags.transpose()
         biases = np.zeros(len(users))
         scale = kept / np.sqrt(1 + 2 * cost * self._moments[0, :-1])

@@ -4,8 +4,6 @@ The users' half-step broadcasts the items. The items' half-step shuffles each us
 that have an event of theirs, as Spark's own ALS does. The kernel is the one of a single machine.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from functools import partial
 from operator import itemgetter

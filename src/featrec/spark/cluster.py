@@ -1,19 +1,14 @@
 """The few things that a fit asks of Spark. Its RDDs hold one large element in each partition."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from functools import reduce
 from operator import add, itemgetter
-from typing import Any, TypeVar
+from typing import Any
 
 from pyspark import RDD, Broadcast, StorageLevel
 from pyspark.serializers import BatchedSerializer, CPickleSerializer
 from pyspark.sql import SparkSession
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 _FAN_IN = 16
 
@@ -25,19 +20,19 @@ class Cluster(ExitStack):
         super().__init__()
         self.spark, self.context = spark, spark.sparkContext
 
-    def share(self, value: T) -> Broadcast[T]:
+    def share[T](self, value: T) -> Broadcast[T]:
         """For values that a lost partition would need again."""
         shared = self.context.broadcast(value)
         self.callback(shared.destroy)
         return shared
 
-    def cache(self, rdd: RDD[T]) -> RDD[T]:
+    def cache[T](self, rdd: RDD[T]) -> RDD[T]:
         # `zip` copies both sides through Python unless they are pickled alike, and this is how `parallelize` does it.
         rdd = rdd._reserialize(BatchedSerializer(CPickleSerializer(), 1)).persist(StorageLevel.MEMORY_AND_DISK)
         self.callback(rdd.unpersist)
         return rdd
 
-    def keep(self, rdd: RDD[T]) -> RDD[T]:
+    def keep[T](self, rdd: RDD[T]) -> RDD[T]:
         """Cached, and cut off from its lineage if the session has a checkpoint folder.
 
         A local checkpoint would need no folder, but would be lost with its executor.
@@ -56,7 +51,7 @@ class Cluster(ExitStack):
             path.getFileSystem(self.context._jsc.hadoopConfiguration()).delete(path, True)
 
 
-def exchange(rdd: RDD[T], deal: Callable[[T], Iterable[tuple[int, Any, R]]], partitions: int) -> RDD[list[R]]:
+def exchange[T, R](rdd: RDD[T], deal: Callable[[T], Iterable[tuple[int, Any, R]]], partitions: int) -> RDD[list[R]]:
     """Shuffle. `deal` yields (partition, key, piece), and each partition gets its pieces in the order of their keys."""
 
     def in_order(arrivals: Iterable[tuple[int, tuple[Any, R]]]) -> Iterator[list[R]]:
@@ -66,7 +61,7 @@ def exchange(rdd: RDD[T], deal: Callable[[T], Iterable[tuple[int, Any, R]]], par
     return dealt.partitionBy(partitions, int).mapPartitions(in_order)
 
 
-def total(rdd: RDD[T], term: Callable[[T], R]) -> R:
+def total[T, R](rdd: RDD[T], term: Callable[[T], R]) -> R:
     """The sum of the partitions' terms. Unlike `treeReduce`, it adds in a fixed order."""
     terms = rdd.map(term)
     while (size := terms.getNumPartitions()) > _FAN_IN:

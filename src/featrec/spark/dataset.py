@@ -1,10 +1,8 @@
 """A data set whose ids and catalogue are on the driver, and whose histories are on the executors."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -32,8 +30,6 @@ from featrec.spark.reading import Summary, find_present, read_chunks, summarize,
 from featrec.spark.rows import Block, Layout, SparkRows
 from featrec.spark.shards import Index, Shard, build_shards
 from featrec.spark.sources import Distributed, on_driver
-
-R = TypeVar("R")
 
 
 class Census:
@@ -172,7 +168,7 @@ class SparkDataset:
             lines.append(f"{count(dropped, 'row')} left out in all, for a missing id or a weight of 0")
         return [*lines, f"Trained on Spark, in {count(self.shards.getNumPartitions(), 'partition')}"]
 
-    def total(self, function: Callable[[Histories], R]) -> R:
+    def total[R](self, function: Callable[[Histories], R]) -> R:
         """The sum of a function of histories over all the users."""
         return total(self.shards, lambda shard: function(shard.histories))
 
@@ -187,7 +183,7 @@ class SparkDataset:
 
         return Csr.stack(self.shards.mapPartitionsWithIndex(sample).collect())
 
-    def gather(self, function: Callable[[Histories], R]) -> list[R]:
+    def gather[R](self, function: Callable[[Histories], R]) -> list[R]:
         return self.shards.map(lambda shard: function(shard.histories)).collect()
 
     def transpose(self, rows: Rows, column_counts: Offsets) -> SparkRows:
@@ -198,7 +194,7 @@ class SparkDataset:
         assert isinstance(by_user, SparkRows)
         return ShardedSide(by_user, factors, scales, penalties)
 
-    def cooccurring(self, by_user: Rows, longest: int, task: Callable[[Csr, Offsets, Csr], R]) -> list[R]:
+    def cooccurring[R](self, by_user: Rows, longest: int, task: Callable[[Csr, Offsets, Csr], R]) -> list[R]:
         """A history of n items goes to at most n partitions of items, so `longest` bounds the shuffle."""
         assert isinstance(by_user, SparkRows)
         spans = self.layout.spans(self.item_counts)

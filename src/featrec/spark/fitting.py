@@ -1,7 +1,5 @@
 """From tables on a cluster to a model file."""
 
-from __future__ import annotations
-
 import os
 import warnings
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """Everyone's lists: each executor maps the model file, and runs the ordinary top-k on runs of users."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Iterator
 from functools import partial

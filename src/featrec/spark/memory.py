@@ -1,7 +1,5 @@
 """What must fit where. The estimates are low ones, so that no fit that would succeed is refused."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The one pass over the sources: executors check their rows with the ordinary readers, and count the ids."""
 
-from __future__ import annotations
-
 import pickle
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace

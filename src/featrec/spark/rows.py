@@ -1,13 +1,11 @@
 """`Rows` on a cluster: one job for each `apply`, always straight from the cached blocks, so lineage never grows."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 from zipimport import zipimporter
 
 import numpy as np
@@ -19,7 +17,6 @@ from featrec.core.sparse import Csr, Floats, Ints, Offsets, ints, offsets
 from featrec.core.threads import balanced_spans
 from featrec.spark.cluster import Cluster, exchange, total
 
-R = TypeVar("R")
 Spans = list[tuple[int, int]]
 Entries = tuple[Ints, Ints, Floats]
 
@@ -62,7 +59,7 @@ class SparkRows:
         self.counts: Offsets = np.concatenate([counts for _, counts, _ in sizes])
         self.shape: tuple[int, int] = len(self.counts), sizes[0][2]
 
-    def apply(
+    def apply[R](
         self, kernel: Callable[..., R], shared: tuple[Any, ...] = (), state: tuple[NDArray[Any], ...] = ()
     ) -> list[R]:
         """`shared` is broadcast. A task carries its slices of `state`, and returns those that the kernel changed."""

@@ -1,7 +1,5 @@
 """The shards as arrays of the model file, fetched one at a time while it is written."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from operator import attrgetter
 from typing import Any

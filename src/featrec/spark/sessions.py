@@ -1,7 +1,5 @@
 """Finding or starting a Spark session, and what its failures look like to the caller."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import sys

@@ -1,7 +1,5 @@
 """Chunks of rows to shards: the whole histories of a run of users, merged as on one machine."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any

@@ -1,7 +1,5 @@
 """Spark DataFrames and Parquet paths, as the `Table`s that the ordinary reading code takes."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager

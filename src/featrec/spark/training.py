@@ -1,7 +1,5 @@
 """Each model's own training code, given `SparkRows` in place of local ones."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -4,10 +4,12 @@ from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
+lazy import polars as pl
 
 from featrec.cli.output import emit
 from featrec.cli.terminal import progress, say
 from featrec.errors import InputError
+lazy from featrec.data import public, write_table
 
 
 def data(
@@ -21,9 +23,6 @@ def data(
     ] = None,
 ) -> None:
     """List public data sets, or download one and convert it to CSV."""
-    import polars as pl
-
-    from featrec.data import public, write_table
 
     if name is None:
         if source or url or output:

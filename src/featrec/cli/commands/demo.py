@@ -1,13 +1,13 @@
 """`demo`: the whole job, on the bundled example."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Thread
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
+lazy import webbrowser
 
 from typer import Option
+lazy import polars as pl
 
 import featrec
 from featrec.cli.commands.explain import with_total
@@ -16,9 +16,7 @@ from featrec.cli.commands.serve import Port
 from featrec.cli.output import show
 from featrec.cli.terminal import progress, say
 from featrec.errors import InputError
-
-if TYPE_CHECKING:
-    from featrec import Dataset, Recommender
+lazy from featrec import Dataset, Recommender, example
 
 
 def demo(
@@ -29,7 +27,6 @@ def demo(
     ] = None,
 ) -> None:
     """Try featrec on a small synthetic film catalogue."""
-    from featrec import example
 
     if output is not None:
         if serve:
@@ -37,8 +34,6 @@ def demo(
         say(f"Saved the synthetic example: {', '.join(map(str, example.write(output)))}")
         return
     if serve:
-        import webbrowser
-
         from featrec.service import server
 
     with TemporaryDirectory(prefix="featrec-demo-") as folder:
@@ -61,8 +56,6 @@ def demo(
 
 def _tour(data: Dataset, recommender: Recommender) -> None:
     """Take a film that nobody has seen, ask who would want it, and show that user's ordinary list."""
-    import polars as pl
-
     seen = set(data.events["item"])
     catalogue = recommender.search_items(k=len(data.items))
     new = {item: title for item, title in sorted(catalogue.iter_rows()) if item not in seen}

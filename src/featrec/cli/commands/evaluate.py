@@ -1,6 +1,7 @@
 """`evaluate`: compare models on events that they have not seen."""
 
 import warnings
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated
 
@@ -12,6 +13,7 @@ from featrec.cli.parsing import assignments
 from featrec.cli.reading import DataOptions
 from featrec.cli.terminal import progress, say
 from featrec.errors import FeatrecWarning, InputError
+lazy import featrec
 
 _MODEL = 'A model to compare, with any settings of its own in quotes: fcr "fcr factors=32" content.  [default: fcr]'
 _SPLIT = "k-fold, holdout, time, leave-last-out, new-item or new-user."
@@ -52,15 +54,13 @@ def evaluate(
     threads: Threads = None,
 ) -> None:
     """Compare models on held-out events, beside a trivial baseline."""
-    import featrec
 
     check_output(output, *data.paths)
     check_output(report, *data.paths)
     if report is not None:
         if output is not None and output.resolve() == report.resolve():
             raise InputError(f"-o and --report both name {report}; give each its own file")
-        # A missing extra should stop the command before the fits, not after them.
-        import featrec.evaluation.plots
+        import_module("featrec.evaluation.plots")  # A missing extra should stop the command before the fits.
 
     shared = assignments("--set", settings)
     entrants = [

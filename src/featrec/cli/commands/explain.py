@@ -1,20 +1,16 @@
 """`predict`, `explain` and `profile`: scores, and what they are made of."""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from typer import Argument, Option
+lazy import polars as pl
 
 from featrec.cli.options import ModelFile, Output, Threads
 from featrec.cli.output import check_output, emit, is_read_on_screen
 from featrec.cli.reading import FileOptions
 from featrec.cli.request import Explaining, Wording
 from featrec.cli.stores import Store, load_served
-
-if TYPE_CHECKING:
-    import polars as pl
 
 User = Annotated[str, Argument(metavar="USER", help="A user's id.")]
 
@@ -68,7 +64,5 @@ def profile(
 
 def with_total(explanation: pl.DataFrame, score: str) -> pl.DataFrame:
     """For reading only: in a file, a row for the total would be summed with the rest."""
-    import polars as pl
-
     total = pl.DataFrame({"feature": f"= {score} score", "contribution": explanation["contribution"].sum()})
     return pl.concat([explanation.drop("kind"), total], how="diagonal_relaxed")

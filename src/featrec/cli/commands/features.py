@@ -4,10 +4,13 @@ from pathlib import Path
 from typing import Annotated
 
 from typer import Option
+lazy import polars as pl
 
 from featrec.cli.options import ModelFile, Output
 from featrec.cli.output import check_output, emit
 from featrec.errors import InputError
+lazy import featrec
+lazy from featrec.data.io.files import atomic_write
 
 
 def features(
@@ -18,10 +21,6 @@ def features(
     output: Output = None,
 ) -> None:
     """List the most and the least representative features."""
-    import polars as pl
-
-    import featrec
-    from featrec.data.io.files import atomic_write
 
     check_output(output, model)
     check_output(cloud, model)

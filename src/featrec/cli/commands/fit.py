@@ -16,6 +16,8 @@ from featrec.cli.parsing import assignments
 from featrec.cli.reading import DataOptions
 from featrec.cli.stores import Finish, Store, finishing, store_of
 from featrec.cli.terminal import in_shell_terms, progress, say
+lazy from featrec.data import Resolved
+lazy from featrec.service.store.export import export_tables
 
 
 def fit(
@@ -44,7 +46,6 @@ def refit(
     store: Store = None,
 ) -> None:
     """Fit a served model again, on your files and all that `serve` has stored, and replace its file."""
-    from featrec.data import Resolved
 
     check_output(model, *data.paths)
     old, keywords, finish = featrec.load(model), data.keywords(), finishing(model, store, data.paths)
@@ -53,8 +54,6 @@ def refit(
             keywords[name] = getattr(old.schema.options, name)
     fitting = _Fit(model, old.model.name, assignments("--set", settings), seed, threads, master)
     if store_of(model, store):
-        from featrec.service.store.export import export_tables
-
         export = export_tables(model, store)
         say(f"Stored: {export.summary()}")
         for name, table in zip(("events", "features", "user_features"), export, strict=True):

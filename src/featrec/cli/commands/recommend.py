@@ -1,12 +1,11 @@
 """`recommend`, `similar`, `together` and `audience`: ranked lists."""
 
-from __future__ import annotations
-
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
+lazy import polars as pl
 
 from featrec.cli.cluster import Master, on_spark
 from featrec.cli.options import ModelFile, Output, Threads, Top, Words
@@ -16,9 +15,6 @@ from featrec.cli.stores import Store, load_served
 from featrec.cli.terminal import progress
 from featrec.core.progress import silent
 from featrec.errors import InputError
-
-if TYPE_CHECKING:
-    import polars as pl
 
 Subject = Annotated[str | None, Argument(metavar="[ITEM]", help="An id or a title.")]
 Described = Annotated[Words, Option(metavar="FEATURE...", help="Describe an item instead of naming one.")]

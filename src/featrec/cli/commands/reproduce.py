@@ -9,6 +9,7 @@ from typer import Argument, Option
 from featrec.cli.options import Seed, Threads
 from featrec.cli.terminal import progress, say
 from featrec.errors import FeatrecWarning
+lazy from featrec.evaluation import paper
 
 
 def reproduce(
@@ -30,7 +31,6 @@ def reproduce(
     threads: Threads = None,
 ) -> None:
     """Recompute the paper's Tables 1-3 and Figures 2-3."""
-    from featrec.evaluation import paper
 
     # Every fit would say that all-equal ratings suit it badly; the report says so once.
     warnings.simplefilter("ignore", FeatrecWarning)

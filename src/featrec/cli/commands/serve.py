@@ -10,6 +10,9 @@ from featrec.cli.output import check_output, emit
 from featrec.cli.reading import FileOptions
 from featrec.cli.stores import Store
 from featrec.cli.terminal import say
+lazy from featrec.service import server, store_beside
+lazy from featrec.service.store import upkeep
+lazy from featrec.service.store.export import export_tables
 
 Port = Annotated[int, Option(metavar="N", min=0, max=65535, help="0 picks a free one.")]
 
@@ -25,7 +28,6 @@ def serve(
     workers: Annotated[int, Option(metavar="N", min=1, max=64, help="Processes; they share the model's arrays.")] = 1,
 ) -> None:
     """Serve a model over HTTP, with an explorer. Replace the file to swap in another."""
-    from featrec.service import server
 
     def ready(url: str) -> None:
         say(f"Serving {model} at {url} (the API is described at {url}/docs). Ctrl+C stops it.")
@@ -42,8 +44,6 @@ def export(
     store: Store = None,
 ) -> None:
     """Write the events that `serve` has stored, for the next fit."""
-    from featrec.service import store_beside
-    from featrec.service.store.export import export_tables
 
     targets = [path for path in (output, items, users) if path]
     for path in targets:
@@ -65,7 +65,6 @@ def prune(
     reading: FileOptions,
 ) -> None:
     """Delete the stored events that both the model and these files hold."""
-    from featrec.service.store import upkeep
 
     files = reading.files(events)
     gone, kept = upkeep.prune(model, store, [files[path] for path in events], older_than)
@@ -78,7 +77,6 @@ def move_store(
     store: Store = None,
 ) -> None:
     """Move a store, as from SQLite to PostgreSQL. The old one takes no more writes."""
-    from featrec.service.store import upkeep
 
     entries, name = upkeep.move(model, store, to)
     say(f"Moved {entries:,} entries to {name}. Give it as --store, or in FEATREC_STORE, and delete the old one")

@@ -12,6 +12,7 @@ from featrec.cli.reading import FileOptions
 from featrec.cli.stores import Store, store_of
 from featrec.cli.terminal import say
 from featrec.errors import InputError
+lazy from featrec.service.store.offline import Update, carrying_erasures, record_update
 
 
 def update(
@@ -65,14 +66,10 @@ def update(
             recommender = change(recommender, names)
             report += recommender.report
     if location := store_of(output, store):
-        from featrec.service.store.offline import Update, record_update
-
         merges = [(visitor, str(into)) for visitor in merge or ()]
         made = Update(erase or [], files[retract], hide or [], unhide or [], merges, catalogues, people)
         recommender = record_update(made, before, recommender, output, location)
     elif erase and (location := store_of(model, None)):
-        from featrec.service.store.offline import carrying_erasures
-
         recommender = carrying_erasures(recommender, erase, model, location)
     recommender.save(output)
     say(*report, f"Saved {output}")

@@ -1,7 +1,5 @@
 """How a column of a catalogue becomes features. Each kind of column is one `Encoder`, listed here."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import replace
 

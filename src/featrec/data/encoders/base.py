@@ -1,7 +1,5 @@
 """What every kind of column shares: the view of a column, the fitted rule, and the encoder's interface."""
 
-from __future__ import annotations
-
 import dataclasses
 from functools import cached_property
 from typing import ClassVar, Literal

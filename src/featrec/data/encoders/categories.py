@@ -1,7 +1,5 @@
 """Columns whose values are features as they stand, and columns that give none."""
 
-from __future__ import annotations
-
 import re
 
 import polars as pl

@@ -1,7 +1,5 @@
 """Quantities and dates, in bins."""
 
-from __future__ import annotations
-
 import re
 from bisect import bisect_left
 from contextlib import suppress

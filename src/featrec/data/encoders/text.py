@@ -1,13 +1,12 @@
 """Free text, as a bag of words."""
 
-from __future__ import annotations
-
 import re
 import zlib
 from collections.abc import Mapping
 
 import numpy as np
 import polars as pl
+lazy from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from featrec.data.encoders.base import Encoder, Rule, SourceColumn, is_blank, where
 from featrec.data.encoders.categories import is_id_name
@@ -35,8 +34,6 @@ class Text(Encoder):
 
     def fit(self, column: SourceColumn) -> Rule:
         """English function words say nothing. In any language, neither do the words that most of many texts have."""
-        from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
-
         texts, common = _joined(column.cells), []
         if texts.count() >= 200:
             counts = count_words(texts.drop_nulls().unique().sort().gather_every(1 + len(texts) // 5000))

@@ -1,7 +1,5 @@
 """Lists of numbers, such as embeddings. They give no features, and are kept as they are."""
 
-from __future__ import annotations
-
 import re
 
 import numpy as np

@@ -1,9 +1,7 @@
 """What describes users or items, a row for each: blocks of features to learn from, and real values to filter on."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -17,12 +15,10 @@ from featrec.data.entities.vocabulary import Vocabulary
 from featrec.data.ids import Ids
 from featrec.data.numbering import factorize
 
-M = TypeVar("M", Csr, Floats)
-
 
 @stored("feature-block", "rows vocabulary")
 @dataclass(frozen=True, eq=False)
-class FeatureBlock(Generic[M]):
+class FeatureBlock[M: (Csr, Floats)]:
     """Sparse weights of the features that a vocabulary names, or dense vectors. A row that says nothing is zero."""
 
     rows: Patched[M]

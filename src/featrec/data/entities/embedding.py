@@ -1,7 +1,5 @@
 """The meaning of text, as vectors from a Sentence Transformers model (Reimers and Gurevych, 2019)."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 import sqlite3
@@ -112,7 +110,7 @@ def _cache() -> Iterator[sqlite3.Connection]:
         cache_folder().mkdir(parents=True, exist_ok=True)
         database = sqlite3.connect(cache_folder() / "embeddings.sqlite")
         database.execute(schema)
-    except (OSError, sqlite3.Error):
+    except OSError, sqlite3.Error:
         database = sqlite3.connect(":memory:")
         database.execute(schema)
     with closing(database), suppress(sqlite3.Error):

@@ -3,8 +3,6 @@
 This is plain Python, as Polars' string functions hang in a forked process.
 """
 
-from __future__ import annotations
-
 import difflib
 import re
 import unicodedata

@@ -1,7 +1,5 @@
 """Feature names: which spellings are one feature, which one is shown, and which field it is in."""
 
-from __future__ import annotations
-
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -86,7 +84,8 @@ class Vocabulary:
         names, spelling = factorize(pl.concat([features.alias("name"), tags.alias("name")]))
         keys, key = factorize(feature_keys(names))
         listed = np.bincount(spelling[: len(features)], minlength=len(names)) > 0
-        uses = np.bincount(spelling, None if tag_uses is None else np.append(np.ones(len(features)), tag_uses))
+        weights = None if tag_uses is None else np.concatenate([np.ones(len(features)), tag_uses], dtype=np.float64)
+        uses = np.bincount(spelling, weights)
         spellings = pl.DataFrame({"name": names, "key": key, "listed": listed, "uses": uses})
         if len(keys) < len(names):
             spellings = spellings.sort("listed", "uses", "name", descending=[True, True, False])

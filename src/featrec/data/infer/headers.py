@@ -1,7 +1,5 @@
 """What columns are usually called."""
 
-from __future__ import annotations
-
 from featrec.data.io.names import plain, stem
 
 _PEOPLE = "customer visitor member client account reader reviewer listener buyer shopper guest player person profile"

@@ -1,7 +1,5 @@
 """Whose event a row is, and on which item. Exports have rows with neither, and rows with several items."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import polars as pl

@@ -1,7 +1,5 @@
 """What the columns of a catalogue are: the title, a long table's features, attributes with their values, or fields."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Which rows of a catalogue are items, and what variants take from their product's row."""
 
-from __future__ import annotations
-
 import math
 import re
 

@@ -1,7 +1,5 @@
 """The columns by which events and a catalogue join, where their names alone would mislead."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import suppress
 

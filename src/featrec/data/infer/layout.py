@@ -1,7 +1,5 @@
 """Where a table is in a text or a workbook, and whether its first row names the columns."""
 
-from __future__ import annotations
-
 import csv
 import io
 import re

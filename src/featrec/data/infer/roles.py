@@ -1,7 +1,5 @@
 """Which column plays which part: as the caller said, or else by its name."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager

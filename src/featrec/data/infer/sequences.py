@@ -1,7 +1,5 @@
 """The order of a user's events, and which of them were chosen together."""
 
-from __future__ import annotations
-
 import numpy as np
 import polars as pl
 

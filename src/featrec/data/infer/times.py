@@ -1,7 +1,5 @@
 """Which columns of events hold their time."""
 
-from __future__ import annotations
-
 import re
 
 import polars as pl

@@ -1,7 +1,5 @@
 """Columns of events whose names do not say what they are. Their values may, or else the caller is asked."""
 
-from __future__ import annotations
-
 import re
 
 import polars as pl

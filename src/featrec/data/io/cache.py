@@ -3,8 +3,9 @@
 import os
 from pathlib import Path
 
+lazy import pooch
+
 
 def cache_folder() -> Path:
-    import pooch
 
     return Path(os.environ.get("FEATREC_DATA") or pooch.os_cache("featrec")).expanduser()

@@ -1,7 +1,5 @@
 """Text that looks the same, or stands for the same, in one spelling."""
 
-from __future__ import annotations
-
 import html
 import json
 import re

@@ -1,12 +1,11 @@
 """Parquet and Arrow, clear of the two types that Polars cannot take: offset time zones and 256-bit decimals."""
 
-from __future__ import annotations
-
 import base64
 import re
 from typing import Any
 
 import polars as pl
+lazy import pyarrow as pa
 
 from featrec.data.io import limits
 
@@ -36,7 +35,6 @@ def read_columnar(data: bytes, name: str) -> tuple[pl.DataFrame, str] | None:
 
 def from_arrow(table: Any) -> pl.DataFrame:
     """A table or a batch of PyArrow's."""
-    import pyarrow as pa
 
     def readable(dtype: Any) -> Any:
         if pa.types.is_timestamp(dtype) and dtype.tz:

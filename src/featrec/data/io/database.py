@@ -13,7 +13,7 @@ _FORMS = "sqlite:///FILE or postgresql://USER:PASSWORD@HOST/NAME, with any @ in 
 def parse_url(text: str | sa.URL) -> sa.URL:
     try:
         url = sa.make_url(text)
-    except (sa.exc.ArgumentError, ValueError):  # Their messages may quote the password.
+    except sa.exc.ArgumentError, ValueError:  # Their messages may quote the password.
         url = None
     # After a second @, part of the password would be taken for the host, and be quoted in errors.
     if url is None or (isinstance(text, str) and re.match(r"[^:]*://[^:/]*:[^@]*@.*@", text, re.DOTALL)):

@@ -4,8 +4,6 @@ The grammar runs in Polars. dateutil takes about eight times as long for each va
 the day comes first.
 """
 
-from __future__ import annotations
-
 import re
 
 import polars as pl

@@ -1,7 +1,5 @@
 """Delimited text. No type is guessed, so `007`, `NA` and `9007199254740993` arrive as they were written."""
 
-from __future__ import annotations
-
 import codecs
 import csv
 import io
@@ -9,6 +7,7 @@ import re
 
 import numpy as np
 import polars as pl
+lazy from charset_normalizer import from_bytes
 
 from featrec.core.printing import count
 from featrec.data.io import formulas
@@ -39,7 +38,6 @@ def _is_utf8(data: bytes) -> bool:
 
 
 def _detect_encoding(data: bytes, file: File) -> str:
-    from charset_normalizer import from_bytes
 
     # Among all the encodings that it knows, the library often takes a Western table for Baltic or Czech.
     # Its default threshold suits prose: short cells that repeat an accent or a currency sign look messier than that.

@@ -1,7 +1,5 @@
 """Whole files in and out: unpacked on the way in, replaced in one step on the way out."""
 
-from __future__ import annotations
-
 import bz2
 import gzip
 import io

@@ -1,13 +1,12 @@
 """Tables that are in memory already, and any typed frame, as a `Table`."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import polars as pl
+lazy import pyarrow as pa
 
 from featrec.data.ids import id_texts
 from featrec.data.io import limits, nested
@@ -86,8 +85,6 @@ def _from_pandas(column: Any) -> pl.Series:
     if isinstance(column.dtype, np.dtype) and column.dtype.kind != "O":
         return pl.Series(column.to_numpy("datetime64[us]" if column.dtype.kind == "M" else None), nan_to_null=True)
     if getattr(column.dtype, "storage", None) == "pyarrow":
-        import pyarrow as pa
-
         return from_arrow(pa.table({"cells": pa.array(column)})).to_series()
     values = _from_objects(column.astype(object).where(column.notna(), None).tolist())
     return values.cast(pl.Categorical) if column.dtype == "category" and values.dtype == pl.String else values

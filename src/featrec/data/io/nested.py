@@ -1,7 +1,5 @@
 """JSON, and nested values of any origin, as flat columns."""
 
-from __future__ import annotations
-
 import ast
 import json
 import re

@@ -1,7 +1,5 @@
 """Numbers as people write them: 4,5 or 1 234.50 or €12."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """The rows of an SQL query, as a frame."""
 
-from __future__ import annotations
-
 import json
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -9,15 +7,14 @@ from dataclasses import KW_ONLY, dataclass, field
 from datetime import UTC, datetime
 from decimal import Decimal
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
+lazy import sqlalchemy as sa
 
 from featrec.data.io.table import Columns
 from featrec.errors import InputError
-
-if TYPE_CHECKING:
-    import sqlalchemy as sa
+lazy from featrec.data.io import database
 
 _BATCH = 50_000
 _CONNECT_SECONDS = "10"
@@ -47,10 +44,6 @@ class Query:
 
 def fetch(query: Query, name: str, to_frame: Callable[[dict[str, Any]], pl.DataFrame]) -> pl.DataFrame:
     """Only one batch at a time is held as Python objects. `to_frame` converts a dict of columns."""
-    import sqlalchemy as sa
-
-    from featrec.data.io import database
-
     url = database.parse_url(query.url)
     try:
         frames = [to_frame(batch) for batch in _batches(query, _for_reading(url), name)]
@@ -77,8 +70,6 @@ def _for_reading(url: sa.URL) -> sa.URL:
 
 def _batches(query: Query, url: sa.URL, name: str) -> Iterator[dict[str, Sequence[Any]]]:
     """There is always at least one."""
-    import sqlalchemy as sa
-
     with sa.create_engine(url, poolclass=sa.NullPool, hide_parameters=True).connect() as connection:
         connection.execution_options(stream_results=True, postgresql_readonly=True, no_parameters=not query.parameters)
         if query.parameters:

@@ -1,7 +1,5 @@
 """A table as it was read, with enough about its origin to say where a bad cell is."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace

@@ -1,8 +1,7 @@
 """Excel and OpenDocument workbooks. Every cell is read as text."""
 
-from __future__ import annotations
-
 import polars as pl
+lazy import fastexcel
 
 from featrec.data.io.table import Dialect, File, Table, trim
 from featrec.errors import InputError
@@ -12,8 +11,6 @@ SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 def read_sheets(data: bytes, file: File) -> dict[str, pl.DataFrame]:
     """The sheets that have content, or only the one that the caller named."""
-    import fastexcel
-
     try:
         book = fastexcel.read_excel(data)
         names = [file.sheet] if file.sheet else book.sheet_names

@@ -1,7 +1,5 @@
 """Tables out, one batch at a time."""
 
-from __future__ import annotations
-
 import io
 import os
 from collections.abc import Iterable, Iterator

@@ -1,7 +1,5 @@
 """Public data sets, read from their original files with the paper's preprocessing."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from os import PathLike

@@ -1,7 +1,5 @@
 """A published data set as it comes: a folder or a zip of files in a known layout."""
 
-from __future__ import annotations
-
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """What a loader gives: plain tables with readable names."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import polars as pl

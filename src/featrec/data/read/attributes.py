@@ -1,7 +1,5 @@
 """Tables of users' attributes. They are read as catalogues are, with the user's column in the place of the item's."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 

@@ -1,7 +1,5 @@
 """Tables of items: long ones with a row for each feature, and wide ones with a column for each field."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 

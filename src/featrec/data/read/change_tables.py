@@ -1,7 +1,5 @@
 """What a table, or a list of records, changes about the items or users that it names."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import replace

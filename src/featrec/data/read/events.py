@@ -1,7 +1,5 @@
 """Tables of events and of tags, checked and under fixed column names."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 

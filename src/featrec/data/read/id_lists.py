@@ -1,7 +1,5 @@
 """Tables that only list items, or pairs of user and item."""
 
-from __future__ import annotations
-
 import polars as pl
 
 from featrec.data.ids import id_texts

@@ -1,7 +1,5 @@
 """All the sources of one data set, read into checked tables with fixed column names."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import partial

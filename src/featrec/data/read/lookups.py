@@ -1,7 +1,5 @@
 """Files that give ids their names, such as HetRec's tags.dat and artists.dat."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """How much each row of events weighs, and what returns take back."""
 
-from __future__ import annotations
-
 import polars as pl
 
 from featrec.data.ids import id_texts

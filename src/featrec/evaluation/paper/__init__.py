@@ -1,7 +1,5 @@
 """Repeat the paper's evaluation: Tables 1 to 3 and Figures 2 and 3."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 

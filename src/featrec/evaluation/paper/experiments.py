@@ -1,7 +1,5 @@
 """The paper's experiments on one data set."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path

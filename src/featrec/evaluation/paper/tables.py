@@ -1,7 +1,5 @@
 """The paper's tables and figures, from our outcomes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 import polars as pl

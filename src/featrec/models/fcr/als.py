@@ -4,8 +4,6 @@ Confidence and regularization scale with frequency, as in Rendle et al. (2022). 
 sum of its features' vectors, and that sum alone places an item with no event: the cold start.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import ClassVar
 

@@ -7,8 +7,6 @@ Added to the item's fame, log(1 + p_j / p_typical), the term gives its fame amon
 With n events it counts 1 / sqrt(1 + n) times, and times its gain.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self

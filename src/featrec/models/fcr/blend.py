@@ -6,8 +6,6 @@ The last term is the item's popularity bias. Known and new items have weights a_
 softmax over held-out events, so among known items one point more means about e times as likely to be chosen.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Fit the blend on the validation folds, and put new items on the known ones' scale."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from statistics import geometric_mean

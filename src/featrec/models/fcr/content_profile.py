@@ -6,8 +6,6 @@ Only its largest entries are kept. It holds a single author or niche tag, which 
 much for the item cold start.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self

@@ -1,11 +1,9 @@
 """The events and features, in the form that the ranking head is trained on."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 from featrec.core.sparse import Csr
 from featrec.core.threads import Rows
@@ -13,8 +11,6 @@ from featrec.models.fcr.event_weights import EventWeights
 from featrec.models.tfidf import TfidfWeights
 from featrec.models.training import TrainingData
 from featrec.solvers.implicit_als import Prior
-
-R = TypeVar("R")
 
 
 @dataclass(frozen=True)
@@ -35,7 +31,7 @@ class RankingData:
         by_user = source.rows(weights.strengths)
         return cls(source, weights, by_user, source.transpose(by_user, source.item_counts), source.features)
 
-    def once(self, key: Hashable, work: Callable[[], R]) -> R:
+    def once[R](self, key: Hashable, work: Callable[[], R]) -> R:
         """For what a term makes of the events alone, which many settings share."""
         if key not in self._kept:
             self._kept[key] = work()

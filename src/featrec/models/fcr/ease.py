@@ -8,8 +8,6 @@ Unlike a cosine, a link is what an item says once the others are accounted for, 
 ten times, and a link may be negative.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self

@@ -4,14 +4,13 @@ Much of what a vector holds has nothing to do with taste. So it is first project
 items of one user agree, by canonical correlation analysis (CCA; Hotelling, 1936), each weighted by how well they do.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
 import numpy as np
+lazy from scipy.linalg import eigh
 
 from featrec.core.sparse import Csr, Floats, Offsets, floats
 from featrec.core.stored import stored
@@ -58,7 +57,6 @@ class Embedding(Term):
 
     @classmethod
     def _learn(cls, block: str, data: RankingData, run: Run) -> Self:
-        from scipy.linalg import eigh
 
         rng, given = np.random.default_rng([run.seed, 5]), data.source.vectors[block]
         events = data.event_weights.strengths(data.source.histories(draw_users(data.by_user.counts, _MOST_EVENTS, rng)))

@@ -1,7 +1,5 @@
 """How strongly each pair says "more like this"."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

@@ -3,8 +3,6 @@
 The last column of the vectors carries the items' popularity bias: it is 1 for every user.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property

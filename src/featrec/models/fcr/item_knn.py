@@ -4,8 +4,6 @@ A link is the cosine of two items' audiences, in which a user with n events weig
 to find than the learned links of `ease`, and stand in for them where the fit must be quick.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial

@@ -1,7 +1,5 @@
 """Fit every term of the ranking score, and put them together into a head."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -3,8 +3,6 @@
 Near the defaults, most changes in NDCG are noise, and following them ends lower. So a step must be significant.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Collection, Sequence
 from dataclasses import replace

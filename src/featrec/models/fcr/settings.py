@@ -1,7 +1,5 @@
 """The default model's settings. What is left at None is chosen on a validation split, or takes its default."""
 
-from __future__ import annotations
-
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Annotated, Any
 

@@ -1,13 +1,12 @@
 """The sampled softmax loss that the blend is fitted by. Its negatives are the items near the top of a user's list."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from scipy import optimize
 
 from featrec.core.sparse import Floats, Ints, Mask, floats
 from featrec.models.fcr.blend import KNOWN, NEW, Blend, fame
@@ -50,7 +49,7 @@ class SoftmaxLoss:
         chances = np.exp(scores - scores.max(axis=1, keepdims=True))
         chances /= chances.sum(axis=1, keepdims=True)
         pull = self.chosen * chances / (chances + _HOPELESS)
-        slope = chances * pull.sum(axis=1, keepdims=True) - pull
+        slope = floats(chances * pull.sum(axis=1, keepdims=True) - pull)
 
         places = items.clip(0).ravel().astype(np.intp)
 
@@ -66,8 +65,6 @@ class SoftmaxLoss:
 
 def minimize(losses: Sequence[SoftmaxLoss], default: Blend) -> Blend:
     """The best weights, with L2 regularization that holds them near the default while events are few."""
-    from scipy import optimize
-
     centre, strengths = default.flat(), np.full(default.table.shape, _PRIOR)
     strengths[0, KNOWN][0] = strengths[0, NEW][0] = _PRIOR / 10  # The first term sets the scale of the scores.
     strength = np.append(strengths, _PRIOR / 10)

@@ -1,7 +1,5 @@
 """What a term of the ranking score is. Each is one module, named once in `model.TERMS`."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import ClassVar, Self

@@ -3,8 +3,6 @@
 The amount of work follows from the size of the data, never from the clock, so one seed gives one model.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace

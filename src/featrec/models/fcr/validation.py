@@ -1,11 +1,8 @@
 """Cross-validation: events held out from the training data, on known items and on items made to look new."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 
@@ -21,8 +18,6 @@ from featrec.models.training import LocalData
 from featrec.scoring.metrics import PerUser, hits, ndcg
 from featrec.scoring.scorer import ItemIndex, Users
 from featrec.solvers.sparse_product import largest_products, longest_row
-
-R = TypeVar("R")
 
 _PARTS = 7
 _FEW_EVENTS = 5000
@@ -113,7 +108,7 @@ class Fold:
         """The held-out events that can tell settings apart: an item that lost its only event is in no list."""
         return int(np.count_nonzero(self._train.histories.events.column_counts()[self.on_known.indices]))
 
-    def _each_block(self, terms: FittedTerms, blend: Blend, task: Callable[[ItemIndex, Users, slice], R]) -> list[R]:
+    def _each_block[R](self, terms: FittedTerms, blend: Blend, task: Callable[[ItemIndex, Users, slice], R]) -> list[R]:
         head = terms.head(blend, self._users)
         index = head.index()
         index.fitted.panels, index.fitted.postings  # noqa: B018  Built once, before the threads race for them.

@@ -1,7 +1,5 @@
 """The replaceable step: collaborative filtering on the users x features matrix."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, fields, replace
 from typing import Annotated, Any, Literal, Protocol, Self, runtime_checkable
 

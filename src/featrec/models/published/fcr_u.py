@@ -4,8 +4,6 @@ Every feature that user i never selected has one weight, l_i0. Dividing above an
 mean, a sparse correction (l_it / l_i0 - 1) * p_it, and a divisor.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

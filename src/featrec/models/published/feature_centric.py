@@ -1,7 +1,5 @@
 """What `fcr-a`, `fcr-u` and `fcr-r` share: everything up to the predicted feature ratings p_it = u_i . f_t."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self

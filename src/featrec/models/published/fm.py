@@ -8,8 +8,6 @@ where c_j holds the linear terms of the item and the pairs among its features. T
 they count as the item itself, even for a new item. A new item's id has the prior mean of all ids.
 """
 
-from __future__ import annotations
-
 from dataclasses import asdict, dataclass, replace
 
 import numpy as np

@@ -3,8 +3,6 @@
 Arrays of *effects* have a row for each user or item: the factors, and then the bias.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -102,7 +100,7 @@ def rounds(ratings: Csr, ridge: Ridge, factors: int, samples: int, run: Run) -> 
         coefficients = ridge.refine(coefficients, means)
         items.prior = ridge.predict(coefficients)
         # At the ridge solution, this is the expected squared distance to the prior mean plus the penalty on D.
-        items.set_variances((squares - means * items.prior).mean(axis=0))
+        items.set_variances(floats((squares - means * items.prior).mean(axis=0)))
         users.set_variances(user_squares)
         noise = max(error, _MIN_VARIANCE)
         yield Estimate(means, squares, coefficients, noise, users.variances, items.variances)

@@ -10,6 +10,8 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
+lazy from scipy.sparse import csr_array, hstack
+lazy from sklearn.svm import LinearSVR
 
 from featrec.core.histories import Histories
 from featrec.core.interactions import Interactions
@@ -99,8 +101,6 @@ def _regress(present: Csr, preferred: Csr, targets: Floats, spread: float, setti
 
     Ratings are measured in units of `spread`, so that one `cost` suits every scale.
     """
-    from scipy.sparse import csr_array, hstack
-    from sklearn.svm import LinearSVR
 
     preferred = preferred.with_data(preferred.data / spread)
     shared = csr_array(preferred.row_sums()[:, None])

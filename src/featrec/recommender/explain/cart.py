@@ -1,7 +1,5 @@
 """Why an item goes with a cart: its score in parts, and the largest of them in a few words."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from typing import NamedTuple
 

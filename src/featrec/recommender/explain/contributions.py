@@ -1,7 +1,5 @@
 """One score split into its parts, each with the user's own items as evidence."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

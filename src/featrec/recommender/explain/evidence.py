@@ -1,7 +1,5 @@
 """The items of a user's own history that stand behind a contribution or a taste."""
 
-from __future__ import annotations
-
 from functools import cached_property
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Which features may be named to a customer, and in what words."""
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 

@@ -60,7 +60,7 @@ def write_reasons(
             close = lift.items[lift.amounts >= lift.amounts.max(initial=0) / 2]
             for at in np.flatnonzero(np.isin(items, close)).tolist():
                 named[at] = list(dict.fromkeys(["fits the description", *named[at]]))
-    return list(map(_sentence, named, _endings(state, stated)))
+    return list(map(_sentence, named, _endings(state, stated), strict=False))
 
 
 def _visible_leanings(state: State, cohort: Cohort) -> tuple[Csr, Csr]:

@@ -44,7 +44,7 @@ def audience(state: State, subject: Subject, k: int, naming: Naming | None, thre
 
     with Workers.start(threads) as workers:
         workers.map(task, spans(len(scores), _TASK_USERS))
-    usual = float(excess.sum(dtype=np.float64) / max(np.count_nonzero(scales), 1))
+    usual = float(excess.sum(dtype=np.float64) / (np.count_nonzero(scales) or 1))
     scores += (excess - usual) * scales
     rows = state.users.best(scores, k)
     reasons = [pl.Series("reason", _reasons(state, index, rows, target, naming), pl.String)] if naming else []

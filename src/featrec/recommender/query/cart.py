@@ -1,7 +1,5 @@
 """A cart's side of the score of `featrec.models.complements`, with what a known user adds to it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial

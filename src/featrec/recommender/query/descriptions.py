@@ -1,13 +1,12 @@
 """An item that does not exist, as a caller describes it: by features, or in free text."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+lazy from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from featrec.core.patched import Layer, Patched
 from featrec.core.sparse import Csr, Floats, Ints, floats, ints, offsets
@@ -36,8 +35,6 @@ class Description(NamedTuple):
     @classmethod
     def of_text(cls, state: State, text: str) -> Description:
         """Its embedding, and the features that its words are values of. The model must have been fitted to embed."""
-        from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
-
         model, vocabulary = state.schema.options.embed, state.vocabulary
         assert model is not None
         words = set(count_words(pl.Series([text]))["value"]) - ENGLISH_STOP_WORDS

@@ -1,7 +1,5 @@
 """Lists as tables: for one user, for many, and for a given set of items."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache

@@ -10,8 +10,6 @@ Rules hear each of the cart's items alone, whereas this hears them at once. It r
 so the model holds no second copy of them, and an erased user is gone at once.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import NamedTuple
 

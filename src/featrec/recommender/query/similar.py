@@ -1,7 +1,5 @@
 """Items like a given one. That may be no more than a list of features."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 

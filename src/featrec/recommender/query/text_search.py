@@ -1,7 +1,5 @@
 """The search box: the heaviest rows whose text holds every word that was typed."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 

@@ -1,7 +1,5 @@
 """From rows of users to their side of the score. Lists, predictions and explanations all start here."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Tags on pairs that have no event. They describe their items, and must go when the one who gave them is erased."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

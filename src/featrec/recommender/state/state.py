@@ -1,11 +1,9 @@
 """Everything that a recommender knows. An update makes a new state that shares all it can with the old one."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -26,8 +24,6 @@ from featrec.models.trends import Moment, Trends
 from featrec.recommender.state.loose_tags import LooseTags
 from featrec.scoring.items import Items
 from featrec.scoring.scorer import ItemIndex
-
-T = TypeVar("T")
 
 _SAMPLE = 128
 
@@ -87,7 +83,7 @@ class State:
     """Those of the ranking head, once events have come since the fit."""
     _derived: dict[Any, Any] = field(default_factory=dict)
 
-    def derived(self, function: Callable[[State], T]) -> T:
+    def derived[T](self, function: Callable[[State], T]) -> T:
         """function(self), worked out once. It must read only what was fitted, since every later state shares it."""
         if function not in self._derived:
             self._derived[function] = function(self)
@@ -161,7 +157,7 @@ class State:
     @cached_property
     def usual_popularity(self) -> float:
         """The mean of the `popular_scores` that are not 0."""
-        return float(self.popular_scores.sum() / max(np.count_nonzero(self.popular_scores), 1))
+        return float(self.popular_scores.sum() / (np.count_nonzero(self.popular_scores) or 1))
 
     @cached_property
     def live_trends(self) -> Trends | None:

@@ -1,7 +1,5 @@
 """A state to a model file and back."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """Changes without a refit. Each costs in proportion to the users and items that it touches."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

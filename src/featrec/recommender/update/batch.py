@@ -1,7 +1,5 @@
 """What an update brings, read as the fit's data was and turned into rows. New ids and features get theirs here."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """Merge events, tags and retractions into the histories, and keep up all that is counted from them."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What the models know of items: the catalogue's features, and how many users gave each tag."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

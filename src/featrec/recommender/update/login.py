@@ -1,7 +1,5 @@
 """At log-in, all that a visitor did becomes the user's."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from difflib import get_close_matches
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -10,8 +10,6 @@ from featrec.data.io.names import plain
 from featrec.errors import InputError
 from featrec.service.bodies.fields import Body
 from featrec.service.store.ledger import Row
-
-B = TypeVar("B", bound=Body)
 
 
 class ExtraFields:
@@ -33,7 +31,7 @@ class ExtraFields:
         self._checked: set[str] = set()
         self._left_out: dict[str, None] = {}
 
-    def split(self, at: int, body: B) -> tuple[B, Row]:
+    def split[B: Body](self, at: int, body: B) -> tuple[B, Row]:
         """The row with the API's fields, and its cells in `columns`."""
         cells: Row = {}
         renamed: Row = {}

@@ -1,7 +1,7 @@
 """The limits on a request, and the types that its fields are made of."""
 
 from collections.abc import Callable
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PlainValidator, ValidationError, WrapValidator
 
@@ -45,12 +45,11 @@ def either(choices: str) -> WrapValidator:
     return WrapValidator(validate)
 
 
-T = TypeVar("T")
 Id = Annotated[str, PlainValidator(_id, json_schema_input_type=str | int)]
 Text = Annotated[str, AfterValidator(_exportable)]
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME), AfterValidator(_exportable)]
-Many = Annotated[list[T], Field(max_length=MAX_ROWS, fail_fast=True)]
-Some = Annotated[list[T], Field(min_length=1, max_length=MAX_ROWS, fail_fast=True)]
+type Many[T] = Annotated[list[T], Field(max_length=MAX_ROWS, fail_fast=True)]
+type Some[T] = Annotated[list[T], Field(min_length=1, max_length=MAX_ROWS, fail_fast=True)]
 Top = Annotated[int, Field(ge=1, le=MAX_K, description="How many to list.")]
 
 

@@ -4,7 +4,7 @@ A class's docstring is its OpenAPI description.
 """
 
 from collections.abc import Callable
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
 import polars as pl
 from pydantic import Field, create_model, model_validator
@@ -49,10 +49,7 @@ class Question(Body):
         }
 
 
-Q = TypeVar("Q", bound=Question)
-
-
-def taking(group: type, but: tuple[str, ...] = ()) -> Callable[[type[Q]], type[Q]]:
+def taking[Q: Question](group: type, but: tuple[str, ...] = ()) -> Callable[[type[Q]], type[Q]]:
     """Give a question a field for each option of a group in `featrec.options`."""
     fields: dict[str, Any] = {
         name: (_AS_JSON.get(kind, kind) | None, Field(None, description=option.help, ge=option.low, le=option.high))

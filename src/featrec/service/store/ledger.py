@@ -98,7 +98,7 @@ class Store:
         return hashlib.blake2b(text.encode(), digest_size=16, salt=self._salt).digest()
 
     @contextmanager
-    def reading(self) -> Iterator["Ledger"]:
+    def reading(self) -> Iterator[Ledger]:
         try:
             with self.database.connected() as db:
                 yield Ledger(self, db)
@@ -107,7 +107,7 @@ class Store:
             raise
 
     @contextmanager
-    def writing(self) -> Iterator["Ledger"]:
+    def writing(self) -> Iterator[Ledger]:
         """All or nothing, with no other writer meanwhile. It is on disk when the block ends."""
         with self.reading() as ledger:
             self.database.lock(ledger.db)

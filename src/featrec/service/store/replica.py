@@ -29,7 +29,7 @@ class Replica:
     """Another object whenever there may be more erased users on the disk."""
 
     @classmethod
-    def of(cls, model: Recommender, written_at: int, ledger: Ledger) -> tuple["Replica", dict[int, Row | None]]:
+    def of(cls, model: Recommender, written_at: int, ledger: Ledger) -> tuple[Replica, dict[int, Row | None]]:
         """The model with all that it lacks, and what it shows to be outdated, for `Ledger.rewrite`."""
         fitted, last = fitted_at(model, written_at), ledger.last
         entries, cursor = not_received(model, ledger.since(), ledger.store)
@@ -41,7 +41,7 @@ class Replica:
         entries["event"] = lacking(rec, entries["event"])
         return cls(model, fitted, _added(rec, entries), cursor, len(entries["event"]), object()), outdated
 
-    def following(self, ledger: Ledger, erased: Sequence[str] | None = None) -> "Replica":
+    def following(self, ledger: Ledger, erased: Sequence[str] | None = None) -> Replica:
         """With the entries after the cursor. `erased` saves looking for those users, if the caller knows them all."""
         if ledger.last == self.cursor:
             return self

@@ -4,12 +4,10 @@ A guest who gave a hotel 4, but 5 for rooms and service, was closer to 5 than to
 rating that the overall one does not predict. The mean gaps of a user and of an item say what their biases got wrong.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from featrec.core.histories import Histories
 from featrec.core.interactions import Interactions
@@ -85,7 +83,7 @@ def _unweighted(values: Csr, ratings: Floats) -> Aspects:
     """The commonest aspects in pairs x features, each with its straight-line fit to the pairs' overall `ratings`."""
     counts = values.column_counts()
 
-    def mean(numbers: ArrayLike) -> NDArray[np.float64]:
+    def mean(numbers: NDArray[np.floating]) -> NDArray[np.float64]:
         return np.asarray(np.bincount(values.indices, numbers, values.width) / np.maximum(counts, 1))
 
     means, overall_means = mean(values.data), mean(ratings[values.rows])

@@ -4,8 +4,6 @@ With n ratings, a posterior mean holds about n / (n + k) of a user's true vector
 regressed on that share of the attributes, and the attributes then supply the rest, k / (n + k).
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Self
 

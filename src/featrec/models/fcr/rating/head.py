@@ -6,8 +6,6 @@ u, f and e come from a Bayesian factor model (`featrec.solvers.gibbs`), which le
 regression of what that model missed of the user's ratings on the items' features.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Annotated
 

@@ -1,7 +1,5 @@
 """Fit the terms of order and time, learn their weights forward in time, and drop those that do not help."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple

@@ -1,10 +1,7 @@
 """Learn the terms' weights on the validation cases, switch off those that earn nothing, and say how well it went."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,8 +20,6 @@ from featrec.models.fcr.sequence.validation import Cases
 from featrec.models.trends import HALF_LIVES, Moment
 from featrec.scoring.metrics import PerUser, hits, ndcg
 from featrec.scoring.scorer import ItemIndex, Users
-
-R = TypeVar("R")
 
 _LASTING = "lasting"
 _DEFAULT_LASTING, _LEAST_LASTING = Parameters(floats([0.5]), gate()), 0.15
@@ -90,7 +85,7 @@ class Trial:
             found.append(ndcg(top, wanted)[wanted.counts > 0])
         return np.array(found)
 
-    def _each(
+    def _each[R](
         self, learned: Horizon, excluded: Csr, k: int, task: Callable[[tuple[int, int], Users, Query, Ints], R]
     ) -> list[R]:
         horizon = _weighted(replace(self.model.later, limits=learned.limits), _table(learned))

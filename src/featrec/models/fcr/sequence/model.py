@@ -1,7 +1,5 @@
 """The terms of order and time as they are served: score = lasting taste + the sum of these terms."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """The two terms that are the same for everyone: what is trending, and what all-time popularity adds or takes away."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self

@@ -1,7 +1,5 @@
 """The end of each user's history, as every term of order and time reads it."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

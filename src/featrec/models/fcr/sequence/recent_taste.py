@@ -3,8 +3,6 @@
 It needs no events on the item, so it brings a brand-new one into the current visit.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Self
 

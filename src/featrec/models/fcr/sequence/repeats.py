@@ -4,8 +4,6 @@ They are counted with fading by steps, as in TIFU-KNN (Hu et al., 2020), and by 
 what was bought yesterday can be less due than what was bought last month. It is 0 for an item that the user lacks.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self

@@ -1,12 +1,11 @@
 """Learn the terms' curves and gates by a softmax over the items near the top of each validation list."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from scipy import optimize
 
 from featrec.core.sparse import Floats, Mask, Offsets, floats, offsets
 
@@ -55,7 +54,7 @@ def loss(lists: Lists, table: Table) -> tuple[float, Table]:
     scores -= np.maximum.reduceat(scores, starts).repeat(lengths)
     odds = np.exp(scores)
     sums, chosen = np.add.reduceat(odds, starts), np.add.reduceat(lists.chosen, starts)
-    slope = odds * (chosen / sums).repeat(lengths) - lists.chosen
+    slope = floats(odds * (chosen / sums).repeat(lengths) - lists.chosen)
     gradient = {
         name: Parameters(
             lists.bases[name] @ (slope * gains[name]), np.add.reduceat(term * slope, starts) @ lists.context
@@ -68,7 +67,6 @@ def loss(lists: Lists, table: Table) -> tuple[float, Table]:
 
 def minimize(lists: Lists, start: Table, default: Table, lowest: dict[str, float], steps: int) -> Table:
     """`lowest` bounds each term's weights."""
-    from scipy import optimize
 
     def flat(table: Table) -> NDArray[np.float64]:
         return np.concatenate([part for name in start for part in table[name]], dtype=np.float64)

@@ -1,7 +1,5 @@
 """What a term of order or time is. Each is one module, named once in `fitting.TERMS`."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, Self

@@ -1,7 +1,5 @@
 """How long "recent" is for a data set."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

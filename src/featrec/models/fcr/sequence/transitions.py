@@ -6,8 +6,6 @@ T_c counts how often j came g steps after k, weighted 1/g^2, 1/g and 1/sqrt(g). 
 k or with it. Rows have about unit length, and keep their strongest entries.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any, Self
 

@@ -4,8 +4,6 @@ There are two questions. *In a visit*: given all that a user has done, what is t
 will each user choose in the days after it, however long they have been away? Data without dates has only the first.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple

@@ -10,8 +10,6 @@ already listed and half its mean likeness to them, so that a list avoids both tw
 depend on how many items are wanted, so every page is a slice of one list.
 """
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import islice

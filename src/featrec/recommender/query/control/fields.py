@@ -1,7 +1,5 @@
 """One field of the catalogue, as conditions and caps see it. It is a column of real values, or a group of features."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Boosts, likes and mutes: amounts added to the items that have a feature, sized to the user's own scores."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple

@@ -1,7 +1,5 @@
 """Conditions on the catalogue's real values, such as price<50. They are parsed, and never evaluated as code."""
 
-from __future__ import annotations
-
 import difflib
 import re
 from typing import Any
