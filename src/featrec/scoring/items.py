@@ -17,7 +17,7 @@ _SCREENED_WIDTH = 12
 """A shorter vector is hardly more to read than its quantized copy and bounds."""
 
 
-@stored("items", "features vectors shared direct extras")
+@stored("items", "features vectors shared direct extras sources")
 @dataclass(frozen=True)
 class Items:
     features: Csr
@@ -28,6 +28,8 @@ class Items:
     direct: Floats
     extras: dict[str, Floats] = field(default_factory=dict)
     """By name: whatever else a model or one of its terms keeps, with a row for each item."""
+    sources: Csr | None = None
+    """items x the fitted items: the links that lead to an item with no event, if the model has any."""
 
     @classmethod
     def build(
@@ -47,14 +49,20 @@ class Items:
         columns = zip(*((block.vectors, block.shared, block.direct) for block in blocks), strict=True)
         extras = {name: np.concatenate([block.extras[name] for block in blocks]) for name in blocks[0].extras}
         vectors, shared, direct = map(np.concatenate, columns)
-        return cls(Csr.stack([block.features for block in blocks]), vectors, shared, direct, extras)
+        sources = Csr.stack([block.links for block in blocks]) if any(block.sources for block in blocks) else None
+        return cls(Csr.stack([block.features for block in blocks]), vectors, shared, direct, extras, sources)
 
     def __len__(self) -> int:
         return len(self.vectors)
 
     def take(self, rows: Indices) -> Items:
         extras = {name: values[rows] for name, values in self.extras.items()}
-        return Items(self.features.take(rows), self.vectors[rows], self.shared[rows], self.direct[rows], extras)
+        features, sources = self.features.take(rows), self.sources and self.sources.take(rows)
+        return Items(features, self.vectors[rows], self.shared[rows], self.direct[rows], extras, sources)
+
+    @property
+    def links(self) -> Csr:
+        return self.sources or Csr.empty(len(self), 0)
 
     def itself(self, feature_vectors: Floats) -> Floats:
         """e_j, which is exactly zero for an item whose vector is its features' but for rounding."""
@@ -77,6 +85,11 @@ class Items:
     def postings(self) -> Csr:
         """features x items: x_jt * direct_j"""
         return self.features.scale_rows(self.direct).transpose()
+
+    @cached_property
+    def by_source(self) -> Csr:
+        """the fitted items x items"""
+        return self.links.transpose()
 
     @cached_property
     def by_feature(self) -> Csr:

@@ -99,6 +99,34 @@ class ItemLinks(Part):
 
 
 @dataclass(slots=True)
+class LinksToNew(Part):
+    """`ItemLinks`, where each item brings the links that lead to it. So it may have come after the fit."""
+
+    weights: Csr
+    """users x items"""
+
+    def span(self, start: int, stop: int) -> Part:
+        return LinksToNew(self.weights.span(start, stop))
+
+    def add_scores(self, index: ItemIndex, out: Floats) -> None:
+        index.add_by_layer(out, lambda items, to: add_product(self.weights, items.by_source, to))
+
+    def pair_scores(self, index: ItemIndex, cells: Csr) -> Floats:
+        items, local = index.covering(cells)
+        return sampled_product(self.weights, items.links, local)
+
+    def explain(self, index: ItemIndex, item: int, split: Contributions) -> Contributions:
+        links = index.take(np.array([item])).links
+        links = links.with_data(links.data * values_at(self.weights, links.indices))
+        _, sources, values, _ = links.keep(links.data != 0)
+        total = float(values.sum(dtype=np.float64))
+        return split.adding(Contribution("neighbours", "(much alike)", total, sources, values)) if total else split
+
+    def personal(self) -> Indices:
+        return np.empty(0, np.int32)  # Whoever has a known item with features has factors too.
+
+
+@dataclass(slots=True)
 class ItemBias(Part):
     """gains_i * values_j. Items past the last value have none."""
 

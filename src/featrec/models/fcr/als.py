@@ -58,7 +58,7 @@ class Als:
     """What it takes to fold in a user or an item without a refit. The vectors themselves are the head's."""
 
     name: ClassVar[str] = "factors"
-    default_gain: ClassVar[Gain] = Gain((1.1, 0.15, -0.7, 0, 0, 0), new=(1.0, 0, -0.55, 0.2, 0.1, 0.2), activity=0.05)
+    default_gain: ClassVar[Gain] = Gain((1.1, 0.15, -0.7, 0, 0, 0), new=(0.8, 0, -0.55, 0.2, 0.1, 0.2), activity=0.05)
 
     item_gram: Floats
     user_gram: Floats

@@ -9,6 +9,7 @@ import numpy as np
 from featrec.core.sparse import Floats
 from featrec.models.fcr.blend import Blend
 from featrec.models.fcr.ease import Ease
+from featrec.models.fcr.lookalikes import Lookalikes
 from featrec.models.fcr.model import FittedTerms
 from featrec.models.fcr.softmax import minimize
 from featrec.models.fcr.validation import Fold, quality
@@ -18,7 +19,9 @@ from featrec.models.fcr.validation import Fold, quality
 _NEW_ITEMS_DUE = 0.5
 _LONG_TAIL = 0.75
 _NEW_ITEM_SCALES = np.exp(np.arange(-1.5, 1.5, 0.1))
-_LINKS_ON_ALL = 1.5
+_MOST_TRUST = 2 / 3
+"""The rest of the way to the softmax's weights adds more of the folds' noise than of their signal."""
+_LINKS, _LINKS_ON_ALL = (Ease.name, Lookalikes.name), 1.5
 """Learned links gain more than the other terms do from the events that validation holds out."""
 
 
@@ -30,14 +33,14 @@ def learn_blend(fits: Sequence[tuple[Fold, FittedTerms]]) -> Blend:
     rises = np.concatenate([loss.dcg(learned) - loss.dcg(default) for loss in losses])
     of_known = np.concatenate([loss.known[loss.items[:, 0]] for loss in losses])
     blend = default.towards(learned, _trust(rises[of_known]), _trust(rises[~of_known]))
-    gains = {name: gain.times(_LINKS_ON_ALL) if name == Ease.name else gain for name, gain in blend.gains.items()}
+    gains = {name: gain.times(_LINKS_ON_ALL) if name in _LINKS else gain for name, gain in blend.gains.items()}
     blend = replace(blend, gains=gains)
     return blend.scaling_new(geometric_mean(_new_item_scale(*fit, blend) for fit in fits))
 
 
 def _trust(rises: Floats) -> float:
-    """From 0 to 1, as their mean goes from one standard error to four."""
-    return float(np.clip((rises.sum() / np.sqrt(rises @ rises + 1e-30) - 1) / 3, 0, 1))
+    """From none to the most, as their mean goes from half a standard error to two and a half."""
+    return _MOST_TRUST * float(np.clip((rises.sum() / np.sqrt(rises @ rises + 1e-30) - 0.5) / 2, 0, 1))
 
 
 def _new_item_scale(fold: Fold, terms: FittedTerms, blend: Blend) -> float:
@@ -53,7 +56,7 @@ def _new_item_scale(fold: Fold, terms: FittedTerms, blend: Blend) -> float:
 
     # Promising items with no event, for each promising known one. So many are a long tail rather than arrivals.
     promising = groups[2][new.merged(unwanted, 1).items].mean()
-    doubt = 2 * (promising * groups[1].sum() > _LONG_TAIL * (1 - promising) * groups[0].sum())
+    doubt = 1 + (promising * groups[1].sum() > _LONG_TAIL * (1 - promising) * groups[0].sum())
 
     def worth(factor: float) -> float:
         cases = (unwanted, fold.on_known), (new, fold.wanted)

@@ -35,7 +35,7 @@ _RIDGE = np.float32(0.5)
 @dataclass(frozen=True)
 class ContentProfile(Term):
     name = "content_profile"
-    default_gain = Gain(known=(-1.0, -0.1, -0.2, 0, 0, 0), new=(-1.0, 0, -0.2, -0.1, 0, 0), activity=0.2)
+    default_gain = Gain(known=(-1.0, -0.1, -0.2, 0, 0, 0), new=(-1.2, 0, -0.2, -0.1, 0, 0), activity=0.2)
 
     shrinkage: Floats
     """1 / (1/2 + sum over known items of x_jt^2): the diagonal of a ridge regression from features to choices."""

@@ -15,12 +15,13 @@ from featrec.models.fcr.ease import Ease
 from featrec.models.fcr.embeddings import Embedding
 from featrec.models.fcr.head import RankingHead, raw_traits
 from featrec.models.fcr.item_knn import ItemKnn
+from featrec.models.fcr.lookalikes import Lookalikes
 from featrec.models.fcr.settings import RankingSettings
 from featrec.models.fcr.term import Term
 from featrec.scoring.items import Items
 from featrec.scoring.scorer import Users
 
-TERMS: tuple[type[Term], ...] = (ContentProfile, Ease, ItemKnn, Embedding, Attributes)
+TERMS: tuple[type[Term], ...] = (ContentProfile, Ease, ItemKnn, Lookalikes, Embedding, Attributes)
 """The terms beside the factors."""
 
 _POPULARITY = 0.4

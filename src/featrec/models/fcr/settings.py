@@ -21,7 +21,7 @@ class RankingSettings:
     neighbours: int | None = None
     ease: bool = True
     link_penalty: float = 20.0
-    link_features: float = 1.0
+    link_features: float = 0.4
 
 
 @dataclass(frozen=True)

@@ -111,7 +111,7 @@ class Fold:
     def _each_block[R](self, terms: FittedTerms, blend: Blend, task: Callable[[ItemIndex, Users, slice], R]) -> list[R]:
         head = terms.head(blend, self._users)
         index = head.index()
-        index.fitted.panels, index.fitted.postings  # noqa: B018  Built once, before the threads race for them.
+        index.fitted.panels, index.fitted.postings, index.fitted.by_source  # noqa: B018  Before the threads race.
 
         def run(span: tuple[int, int]) -> R:
             attributes = self._attributes and self._attributes.span(*span)

@@ -1,0 +1,92 @@
+"""Links to an item with no event from the known items that it is most like: the item cold start, by example.
+
+The other terms add up features one by one. But a sequel shares its director *and* genres *and* decade, and says far
+more than three films that share one each. The cube of the features' cosine counts such conjunctions. The links are
+the weights of a kernel ridge regression with it, so ten alike examples do not count ten times.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, Self
+
+import numpy as np
+
+from featrec.core.sparse import Csr, Floats, Offsets, offsets
+from featrec.core.stored import stored
+from featrec.core.threads import spans
+from featrec.models.base import Run, Seen
+from featrec.models.fcr.blend import Gain
+from featrec.models.fcr.data import RankingData
+from featrec.models.fcr.settings import RankingSettings
+from featrec.models.fcr.term import Term
+from featrec.models.tfidf import unit_length
+from featrec.scoring.items import Items
+from featrec.scoring.parts import LinksToNew
+from featrec.scoring.scorer import Part
+from featrec.solvers.local_regression import local_weights
+from featrec.solvers.sparse_product import at_length, largest_products
+
+_NEAREST, _POWER, _RIDGE = 30, 3, 1.0
+_MOST_ENTRIES = 3_000_000
+_MOST_WORK = 30_000
+"""The examples' features that are matched to place a typical item."""
+
+
+@stored("lookalikes", "examples")
+@dataclass(frozen=True)
+class Lookalikes(Term):
+    name = "lookalikes"
+    default_gain = Gain(activity=0.2).times(1, new=8)
+    has_own_scale = True
+
+    examples: Csr
+    """items x features, at unit length. A row is empty unless the item is known and among the most chosen."""
+
+    @classmethod
+    def fit(cls, data: RankingData, settings: RankingSettings, run: Run) -> Sequence[Self]:
+        if not (settings.own and len(data.prior.features.data)) or settings.neighbours == 0:
+            return ()
+        return (data.once(cls.name, partial(cls._learn, data, run)),)
+
+    @classmethod
+    def _learn(cls, data: RankingData, run: Run) -> Any:
+        x, counts = data.x, data.by_item.counts
+        known = x.keep(np.repeat(counts > 0, x.counts))
+        work = known.column_counts().astype(np.float64) @ x.column_counts() / np.count_nonzero(x.counts)
+        affordable = min(len(known.data) * _MOST_WORK / work, _MOST_ENTRIES)
+        order, chosen = np.argsort(-counts, kind="stable"), np.empty(len(counts), bool)
+        chosen[order] = offsets(known.counts[order])[:-1] < affordable
+        term = cls(unit_length(known.keep(np.repeat(chosen, known.counts))))
+        blocks = run.workers.map(lambda at: term._links(x.span(*at), counts[slice(*at)]), spans(x.height, 2048))
+        return _InFitting(term.examples, Csr.stack(blocks))
+
+    @cached_property
+    def _postings(self) -> Csr:
+        return self.examples.transpose()
+
+    def _links(self, x: Csr, counts: Offsets) -> Csr:
+        """These items x the fitted ones."""
+        new = unit_length(x.keep(np.repeat(counts == 0, x.counts)))
+        nearest = largest_products(new, self._postings, np.ones(self.examples.height, np.float32), _NEAREST)
+        weights = local_weights(nearest, self.examples, _POWER, _RIDGE)
+        return nearest.with_data(weights).keep(weights > 0)
+
+    def place(self, items: Items, counts: Offsets, gains: Floats, given: Mapping[str, Floats]) -> Items:
+        return replace(items, sources=self._links(items.features, counts).scale_rows(gains))
+
+    def part(self, seen: Seen, strengths: Csr, gains: Floats) -> Part:
+        return LinksToNew(at_length(strengths, gains))
+
+
+@dataclass(frozen=True)
+class _InFitting(Lookalikes):
+    """With the fitted items' links at hand, since a search places these items many times over."""
+
+    links: Csr
+
+    def _links(self, x: Csr, counts: Offsets) -> Csr:
+        return self.links
+
+    def weighted(self, gains: Floats) -> Any:
+        return Lookalikes(self.examples)
