@@ -91,7 +91,7 @@ def test_the_fit_reports_its_validation_beside_the_most_popular_list(world):
 
 def test_the_chosen_settings_give_the_same_model(world):
     data, rec, _, _ = world
-    assert list(rec.model.ranking.blend.gains) == ["factors", "content_profile", "ease"]
+    assert list(rec.model.ranking.blend.gains) == ["factors", "content_profile", "ease", "lookalikes"]
     assert featrec.fit(data, **rec.settings).recommend_all().equals(rec.recommend_all())
 
 

@@ -1,7 +1,7 @@
 """Links to an item with no event from the known items that it is most like: the item cold start, by example.
 
 The other terms add up features one by one. But a sequel shares its director *and* genres *and* decade, and says far
-more than three films that share one each. The cube of the features' cosine counts such conjunctions. The links are
+more than three films that share one each. A power of the features' cosine counts such conjunctions. The links are
 the weights of a kernel ridge regression with it, so ten alike examples do not count ten times.
 """
 
@@ -12,7 +12,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from featrec.core.sparse import Csr, Floats, Offsets, offsets
+from featrec.core.sparse import Csr, Floats, Offsets, floats, offsets
 from featrec.core.stored import stored
 from featrec.core.threads import spans
 from featrec.models.base import Run, Seen
@@ -27,21 +27,23 @@ from featrec.scoring.scorer import Part
 from featrec.solvers.local_regression import local_weights
 from featrec.solvers.sparse_product import at_length, largest_products
 
-_NEAREST, _POWER, _RIDGE = 30, 3, 1.0
+_NEAREST, _RIDGE, _PROMINENCE = 50, 1.0, 0.15
 _MOST_ENTRIES = 3_000_000
 _MOST_WORK = 30_000
 """The examples' features that are matched to place a typical item."""
 
 
-@stored("lookalikes", "examples")
+@stored("lookalikes", "examples prominence")
 @dataclass(frozen=True)
 class Lookalikes(Term):
     name = "lookalikes"
-    default_gain = Gain(activity=0.2).times(1, new=8)
+    default_gain = Gain(activity=0.2).times(1, new=10)
     has_own_scale = True
 
     examples: Csr
     """items x features, at unit length. A row is empty unless the item is known and among the most chosen."""
+    prominence: Floats
+    """Of each example: a well-known one says a little more."""
 
     @classmethod
     def fit(cls, data: RankingData, settings: RankingSettings, run: Run) -> Sequence[Self]:
@@ -57,9 +59,9 @@ class Lookalikes(Term):
         affordable = min(len(known.data) * _MOST_WORK / work, _MOST_ENTRIES)
         order, chosen = np.argsort(-counts, kind="stable"), np.empty(len(counts), bool)
         chosen[order] = offsets(known.counts[order])[:-1] < affordable
-        term = cls(unit_length(known.keep(np.repeat(chosen, known.counts))))
+        term = cls(unit_length(known.keep(np.repeat(chosen, known.counts))), floats((counts / 10) ** _PROMINENCE))
         blocks = run.workers.map(lambda at: term._links(x.span(*at), counts[slice(*at)]), spans(x.height, 2048))
-        return _InFitting(term.examples, Csr.stack(blocks))
+        return _InFitting(term.examples, term.prominence, Csr.stack(blocks))
 
     @cached_property
     def _postings(self) -> Csr:
@@ -69,7 +71,7 @@ class Lookalikes(Term):
         """These items x the fitted ones."""
         new = unit_length(x.keep(np.repeat(counts == 0, x.counts)))
         nearest = largest_products(new, self._postings, np.ones(self.examples.height, np.float32), _NEAREST)
-        weights = local_weights(nearest, self.examples, _POWER, _RIDGE)
+        weights = local_weights(nearest, self.examples, _RIDGE) * self.prominence[nearest.indices]
         return nearest.with_data(weights).keep(weights > 0)
 
     def place(self, items: Items, counts: Offsets, gains: Floats, given: Mapping[str, Floats]) -> Items:
@@ -89,4 +91,4 @@ class _InFitting(Lookalikes):
         return self.links
 
     def weighted(self, gains: Floats) -> Any:
-        return Lookalikes(self.examples)
+        return Lookalikes(self.examples, self.prominence)
