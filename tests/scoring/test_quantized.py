@@ -106,15 +106,16 @@ def test_a_large_patched_catalogue_lists_alike_alone_and_in_a_batch(monkeypatch)
             assert all(np.array_equal(a, b) for a, b in zip(found, expected, strict=True))
 
 
-def test_byte_products_are_the_same_on_a_processor_without_an_instruction_for_them():
+@pytest.mark.parametrize("processor", [{}, {"NUMBA_CPU_NAME": "generic"}])
+def test_byte_products_are_exact_up_to_the_largest_weight_with_and_without_instructions_for_them(processor):
     script = """
 import numba, numpy as np
-from featrec.core.simd import add_quads, as_floats, splat_whole, store
-rng = np.random.default_rng(0)
-codes, weights, out = rng.integers(256, size=(16, 4), dtype=np.uint8), np.int8([-127, 127, -3, 64]), np.empty(16, "f")
+from featrec.core.simd import add_quads, as_floats, largest_weight, splat_whole, store
+rng, most = np.random.default_rng(0), numba.njit(lambda: largest_weight())()
+codes, weights, out = rng.integers(256, size=(16, 4), dtype=np.uint8), np.int8([most, most, -3, -most]), np.empty(16, "f")
 codes[0] = 255
 run = numba.njit(lambda codes, weights, out: store(out, 0, as_floats(add_quads(codes, 0, weights, splat_whole(-5)))))
 run(codes, weights.view(np.int32)[0], out)
 assert np.array_equal(out, codes.astype(int) @ weights - 5)
 """
-    subprocess.run([sys.executable, "-c", script], env=os.environ | {"NUMBA_CPU_NAME": "generic"}, check=True)
+    subprocess.run([sys.executable, "-c", script], env=os.environ | processor, check=True)

@@ -159,14 +159,26 @@ def _splat_whole(_: Any, value: Any) -> Any:
     return _whole_lanes(types.int32), lambda _c, builder, _s, args: _spread(builder, args[0])
 
 
+def _has(context: Any, feature: str) -> bool:
+    return f"+{feature}" in context.codegen().magic_tuple()[2].split(",")
+
+
+def _is_wide(_: Any) -> Any:
+    """Whether 16 lanes fit one register, of which there are 32. If not, a loop has room for half as many sums."""
+    return types.boolean(), lambda context, *_: ir.IntType(1)(_has(context, "avx512vnni"))
+
+
 def _add_quads(_: Any, array: Any, position: Any, weights: Any, sums: Any) -> Any:
     """Add to each sum the dot product of the next four uint8 numbers with the four int8 that `weights` holds."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         codes = builder.load(_address(context, builder, signature, args, _WHOLE), align=1)
         weights, sums = _spread(builder, args[2]), args[3]
-        if "+avx512vnni" in context.codegen().magic_tuple()[2]:  # LLVM does not find this instruction by itself.
+        if _has(context, "avx512vnni"):  # LLVM does not find these instructions by itself.
             return _call(builder, "llvm.x86.avx512.vpdpbusd.512", _WHOLE, [sums, codes, weights])
+        if _has(context, "avx2"):
+            halves = (_avx2_quads(builder, codes, weights, start) for start in (0, LANES // 2))
+            return builder.add(builder.shuffle_vector(*halves, _WHOLE([*range(LANES)])), sums)
         half, wide = (ir.VectorType(ir.IntType(bits), 2 * LANES) for bits in (16, 32))
         codes, weights, byte = builder.bitcast(codes, half), builder.bitcast(weights, half), half([8] * 2 * LANES)
         for a, b in (codes, weights), (builder.shl(codes, byte), builder.shl(weights, byte)):
@@ -178,6 +190,15 @@ def _add_quads(_: Any, array: Any, position: Any, weights: Any, sums: Any) -> An
     return _whole_lanes(array, types.intp, types.int32, sums), build
 
 
+def _avx2_quads(builder: Any, codes: Any, weights: Any, start: int) -> Any:
+    """The dot products of the eight lanes from `start` on."""
+    octets, shorts, whole = (ir.VectorType(ir.IntType(bits), 256 // bits) for bits in (8, 16, 32))
+    lanes = whole([*range(start, start + LANES // 2)])
+    sides = [builder.bitcast(builder.shuffle_vector(side, side, lanes), octets) for side in (codes, weights)]
+    pairs = _call(builder, "llvm.x86.avx2.pmadd.ub.sw", shorts, sides)
+    return _call(builder, "llvm.x86.avx2.pmadd.wd", whole, [pairs, shorts([1] * LANES)])
+
+
 def _as_floats(_: Any, sums: Any) -> Any:
     return _lanes(sums), lambda _c, builder, _s, args: builder.sitofp(args[0], _VECTOR)
 
@@ -185,7 +206,13 @@ def _as_floats(_: Any, sums: Any) -> Any:
 load, store, prefetch, splat = map(intrinsic, (_load, _store, _prefetch, _splat))
 fma, add, mul, div, larger = map(intrinsic, (_fma, _add, _mul, _div, _larger))
 first, total, largest, above = map(intrinsic, (_first, _total, _largest, _above))
-splat_whole, add_quads, as_floats = map(intrinsic, (_splat_whole, _add_quads, _as_floats))
+splat_whole, add_quads, as_floats, is_wide = map(intrinsic, (_splat_whole, _add_quads, _as_floats, _is_wide))
+
+
+@inline
+def largest_weight() -> int:
+    """In `add_quads`. AVX2 adds two products in 16 bits, which larger weights would overflow."""
+    return 127 if is_wide() else 63
 
 
 @inline

@@ -111,13 +111,15 @@ class Head:
     def users(
         self, histories: Histories, index: ItemIndex, fitted: Indices | None = None, attributes: Csr | None = None
     ) -> Users:
-        """Users ready to be scored. `fitted` gives their rows if all about them is still as fitted."""
+        """Users ready to be scored. `fitted` gives the row of each who is still as fitted, and -1 for the others."""
         items, columns = index.covering(histories.events)
         local = histories if columns is histories.events else replace(histories, events=columns)
-        if fitted is None:
+        if fitted is None or (len(fitted) and fitted.max() < 0):
             vectors, baselines = self.fold_users(local, items)
         else:
             vectors, baselines = self.user_vectors.take(fitted, 0), self.user_baselines[fitted]
+            if len(changed := (fitted < 0).nonzero()[0]):
+                vectors[changed], baselines[changed] = self.fold_users(local.take(changed), items)
         seen = Seen(histories, items, local, attributes)
         return Users(vectors, baselines, self.parts(Users(vectors, baselines), seen))
 

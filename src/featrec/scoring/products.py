@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from featrec.core.jit import inline, kernel
-from featrec.core.simd import LANES, add, fma, load, splat, store, zeros
+from featrec.core.simd import LANES, add, fma, is_wide, load, splat, store, zeros
 from featrec.core.sparse import Csr, Floats, Offsets
 from featrec.solvers.sparse_product import add_row
 
@@ -25,29 +25,36 @@ def pack(vectors: Floats) -> Floats:
 
 
 @inline
-def _add_panel(out: Floats, at: int, a: Any, b: Any) -> None:
-    store(out, at, add(load(out, at), a))
-    store(out, at + LANES, add(load(out, at + LANES), b))
+def _add_to(out: Floats, at: int, sums: Any) -> None:
+    store(out, at, add(load(out, at), sums))
 
 
 @inline
-def _four_users(users: Floats, baselines: Floats, i: int, panels: Floats, panel: int, out: Floats) -> None:
+def _add_rows(out: Floats, at: int, a: Any, b: Any, c: Any, d: Any) -> None:
+    _add_to(out, at, a)
+    _add_to(out, at + out.shape[1], b)
+    _add_to(out, at + 2 * out.shape[1], c)
+    _add_to(out, at + 3 * out.shape[1], d)
+
+
+@inline
+def _four_users(users: Floats, baselines: Floats, i: int, panels: Floats, panel: int, half: int, out: Floats) -> None:
+    """A whole panel, or on narrow registers one half of it: the compiler then drops the sums b."""
     a0 = b0 = splat(baselines[i])
     a1 = b1 = splat(baselines[i + 1])
     a2 = b2 = splat(baselines[i + 2])
     a3 = b3 = splat(baselines[i + 3])
     width, stride = users.shape[1], out.shape[1]
     for k in range(width):
-        at = (panel * width + k) * PANEL
+        at = (panel * width + k) * PANEL + half * LANES
         a, b = load(panels, at), load(panels, at + LANES)
         u0, u1, u2, u3 = splat(users[i, k]), splat(users[i + 1, k]), splat(users[i + 2, k]), splat(users[i + 3, k])
         a0, a1, a2, a3 = fma(u0, a, a0), fma(u1, a, a1), fma(u2, a, a2), fma(u3, a, a3)
         b0, b1, b2, b3 = fma(u0, b, b0), fma(u1, b, b1), fma(u2, b, b2), fma(u3, b, b3)
-    at = i * stride + panel * PANEL
-    _add_panel(out, at, a0, b0)
-    _add_panel(out, at + stride, a1, b1)
-    _add_panel(out, at + 2 * stride, a2, b2)
-    _add_panel(out, at + 3 * stride, a3, b3)
+    at = i * stride + panel * PANEL + half * LANES
+    _add_rows(out, at, a0, a1, a2, a3)
+    if is_wide():
+        _add_rows(out, at + LANES, b0, b1, b2, b3)
 
 
 @inline
@@ -58,7 +65,9 @@ def _one_user(users: Floats, baselines: Floats, i: int, panels: Floats, panel: i
         at = (panel * width + k) * PANEL
         u = splat(users[i, k])
         a, b = fma(u, load(panels, at), a), fma(u, load(panels, at + LANES), b)
-    _add_panel(out, i * out.shape[1] + panel * PANEL, a, b)
+    at = i * out.shape[1] + panel * PANEL
+    _add_to(out, at, a)
+    _add_to(out, at + LANES, b)
 
 
 @kernel
@@ -71,7 +80,8 @@ def add_dense(users: Floats, baselines: Floats, panels: Floats, out: Floats) -> 
     fours = len(users) // 4 * 4
     for panel in range(len(panels)):
         for i in range(0, fours, 4):
-            _four_users(users, baselines, i, panels, panel, out)
+            for half in range(1 if is_wide() else 2):
+                _four_users(users, baselines, i, panels, panel, half, out)
         for i in range(fours, len(users)):
             _one_user(users, baselines, i, panels, panel, out)
 

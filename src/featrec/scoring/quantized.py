@@ -19,8 +19,10 @@ from featrec.core.simd import (
     as_floats,
     first,
     fma,
+    is_wide,
     larger,
     largest,
+    largest_weight,
     load,
     mul,
     prefetch,
@@ -103,7 +105,7 @@ def _round_user(user: Floats, units: Floats, rounded: NDArray[np.int8]) -> tuple
     peak = squares = errors = 0.0
     for d in range(len(units)):
         peak = max(peak, abs(np.float64(user[d]) * units[d]))
-    scale, total = peak / 127, 0
+    scale, total = peak / largest_weight(), 0
     for d in range(len(units) if peak else 0):
         exact = np.float64(user[d]) * units[d]
         rounded[d] = code = int(np.rint(exact / scale))
@@ -155,8 +157,8 @@ def _peak(sums: Any, scale: Any, steps: Floats, strip: int, rest: Floats, i: int
 def _find_peaks(
     weights: Ints, starts: Ints, scales: Floats, codes: NDArray[np.uint8], steps: Floats, rest: Floats, peaks: Floats
 ) -> None:
-    """The highest rough score of each user in each strip. Four users share each load of the codes."""
-    fours, quads = len(weights) // 4 * 4, codes.shape[1]
+    """The highest rough score of each user in each strip. With room, four users share a load of the codes."""
+    fours, quads = len(weights) // 4 * 4 * is_wide(), codes.shape[1]
     for strip in range(len(codes)):
         for i in range(0, fours, 4):
             a, b, c, d = _no_sums(starts[i]), _no_sums(starts[i + 1]), _no_sums(starts[i + 2]), _no_sums(starts[i + 3])

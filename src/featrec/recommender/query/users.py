@@ -20,7 +20,7 @@ _FIRST = np.zeros(1, np.int64)
 
 
 class Cohort(NamedTuple):
-    """Users who are scored alike: as fitted, folded in from their histories, or by popularity."""
+    """Users who are scored alike: by the model, or by popularity."""
 
     places: Indices
     """Where they stand among the users asked for."""
@@ -53,29 +53,17 @@ def cohorts(state: State, scorer: Scorer, rows: Indices, moment: Moment | None, 
 
     Without a `moment`, only lasting taste counts.
     """
-    fitted = state.is_as_fitted(rows)
-    if fitted.all():
-        groups = [(np.arange(len(rows)), True)]
-    else:
-        groups = [(np.flatnonzero(fitted), True), (np.flatnonzero(~fitted), False)]
-    found = []
-    for places, as_fitted in groups:
-        if not len(places):
-            continue
-        members = rows[places]
-        histories, attributes = state.histories(members), state.attributes(members)
-        users = scorer.head.users(histories, scorer.index, members if as_fitted else None, attributes)
-        users = users if moment is None else scorer.head.at(moment, users, histories, scorer.index)
-        blank = _without_taste(state, scorer, histories, users, attributes) if fall_back else None
-        if blank is None or not blank.any():
-            found.append(Cohort(places, histories, users))
-            continue
-        found.append(_popular(places[blank], histories.take(np.flatnonzero(blank)), users))
-        rest = places[~blank]
-        found += [
-            cohort._replace(places=rest[cohort.places]) for cohort in cohorts(state, scorer, rows[rest], moment, False)
-        ]
-    return found
+    if not len(rows):
+        return []
+    histories, attributes = state.histories(rows), state.attributes(rows)
+    users = scorer.head.users(histories, scorer.index, np.where(state.is_as_fitted(rows), rows, -1), attributes)
+    users = users if moment is None else scorer.head.at(moment, users, histories, scorer.index)
+    blank = _without_taste(state, scorer, histories, users, attributes) if fall_back else None
+    if blank is None or not blank.any():
+        return [Cohort(np.arange(len(rows)), histories, users)]
+    unknown, rest = np.flatnonzero(blank), np.flatnonzero(~blank)
+    others = (cohort._replace(places=rest) for cohort in cohorts(state, scorer, rows[rest], moment, False))
+    return [_popular(unknown, histories.take(unknown), users), *others]
 
 
 def one_user(
