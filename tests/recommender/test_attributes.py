@@ -27,7 +27,12 @@ def seen(rec, monkeypatch):
         calls, users = [], Head.users
 
         def spy(head, histories, catalogue, fitted=None, attributes=None):
-            calls.append(({*rec._state.user_table.vocabulary.names.take(attributes.indices)}, fitted is not None and (fitted >= 0).all()))
+            calls.append(
+                (
+                    {*rec._state.user_table.vocabulary.names.take(attributes.indices)},
+                    fitted is not None and (fitted >= 0).all(),
+                )
+            )
             return users(head, histories, catalogue, fitted, attributes)
 
         with monkeypatch.context() as patch:

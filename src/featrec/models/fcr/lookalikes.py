@@ -27,13 +27,14 @@ from featrec.scoring.scorer import Part
 from featrec.solvers.local_regression import local_weights
 from featrec.solvers.sparse_product import at_length, largest_products
 
-_NEAREST, _RIDGE, _PROMINENCE = 50, 1.0, 0.15
+_RIDGE, _PROMINENCE = 1.0, 0.15
+_LINKS = 4_000_000
 _MOST_ENTRIES = 3_000_000
-_MOST_WORK = 30_000
-"""The examples' features that are matched to place a typical item."""
+_WORK_PER_LINK = 600
+"""How many of the examples' features are matched to find one of a typical item's nearest."""
 
 
-@stored("lookalikes", "examples prominence")
+@stored("lookalikes", "examples prominence nearest")
 @dataclass(frozen=True)
 class Lookalikes(Term):
     name = "lookalikes"
@@ -44,6 +45,8 @@ class Lookalikes(Term):
     """items x features, at unit length. A row is empty unless the item is known and among the most chosen."""
     prominence: Floats
     """Of each example: a well-known one says a little more."""
+    nearest: int
+    """How many examples an item is linked from."""
 
     @classmethod
     def fit(cls, data: RankingData, settings: RankingSettings, run: Run) -> Sequence[Self]:
@@ -56,12 +59,14 @@ class Lookalikes(Term):
         x, counts = data.x, data.by_item.counts
         known = x.keep(np.repeat(counts > 0, x.counts))
         work = known.column_counts().astype(np.float64) @ x.column_counts() / np.count_nonzero(x.counts)
-        affordable = min(len(known.data) * _MOST_WORK / work, _MOST_ENTRIES)
+        nearest = int(np.clip(_LINKS / (np.count_nonzero(counts == 0) + 1), 5, 50))
+        affordable = min(len(known.data) * nearest * _WORK_PER_LINK / work, _MOST_ENTRIES)
         order, chosen = np.argsort(-counts, kind="stable"), np.empty(len(counts), bool)
         chosen[order] = offsets(known.counts[order])[:-1] < affordable
-        term = cls(unit_length(known.keep(np.repeat(chosen, known.counts))), floats((counts / 10) ** _PROMINENCE))
+        examples = unit_length(known.keep(np.repeat(chosen, known.counts)))
+        term = cls(examples, floats((counts / 10) ** _PROMINENCE), nearest)
         blocks = run.workers.map(lambda at: term._links(x.span(*at), counts[slice(*at)]), spans(x.height, 2048))
-        return _InFitting(term.examples, term.prominence, Csr.stack(blocks))
+        return _InFitting(examples, term.prominence, nearest, Csr.stack(blocks))
 
     @cached_property
     def _postings(self) -> Csr:
@@ -70,7 +75,7 @@ class Lookalikes(Term):
     def _links(self, x: Csr, counts: Offsets) -> Csr:
         """These items x the fitted ones."""
         new = unit_length(x.keep(np.repeat(counts == 0, x.counts)))
-        nearest = largest_products(new, self._postings, np.ones(self.examples.height, np.float32), _NEAREST)
+        nearest = largest_products(new, self._postings, np.ones(self.examples.height, np.float32), self.nearest)
         weights = local_weights(nearest, self.examples, _RIDGE) * self.prominence[nearest.indices]
         return nearest.with_data(weights).keep(weights > 0)
 
@@ -91,4 +96,4 @@ class _InFitting(Lookalikes):
         return self.links
 
     def weighted(self, gains: Floats) -> Any:
-        return Lookalikes(self.examples, self.prominence)
+        return Lookalikes(self.examples, self.prominence, self.nearest)
