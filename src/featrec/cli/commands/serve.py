@@ -10,6 +10,7 @@ from featrec.cli.output import check_output, emit
 from featrec.cli.reading import FileOptions
 from featrec.cli.stores import Store
 from featrec.cli.terminal import say
+from featrec.core.printing import count
 lazy from featrec.service import server, store_beside
 lazy from featrec.service.store import upkeep
 lazy from featrec.service.store.export import export_tables
@@ -68,7 +69,7 @@ def prune(
 
     files = reading.files(events)
     gone, kept = upkeep.prune(model, store, [files[path] for path in events], older_than)
-    say(f"Pruned {gone:,} events from the store; {kept:,} stay")
+    say(f"Pruned {count(gone, "event")} from the store; {kept:,} stay")
 
 
 def move_store(
