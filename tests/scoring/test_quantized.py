@@ -112,7 +112,8 @@ def test_byte_products_are_exact_up_to_the_largest_weight_with_and_without_instr
 import numba, numpy as np
 from featrec.core.simd import add_quads, as_floats, largest_weight, splat_whole, store
 rng, most = np.random.default_rng(0), numba.njit(lambda: largest_weight())()
-codes, weights, out = rng.integers(256, size=(16, 4), dtype=np.uint8), np.int8([most, most, -3, -most]), np.empty(16, "f")
+codes, out = rng.integers(256, size=(16, 4), dtype=np.uint8), np.empty(16, "f")
+weights = np.int8([most, most, -3, -most])
 codes[0] = 255
 run = numba.njit(lambda codes, weights, out: store(out, 0, as_floats(add_quads(codes, 0, weights, splat_whole(-5)))))
 run(codes, weights.view(np.int32)[0], out)

@@ -1,7 +1,7 @@
 """The `featrec` command: parse, call the library, print.
 
 A command is a plain function, registered below. Every module here is imported for `--help`, so each imports the
-library, Polars and Rich inside the functions that use them.
+library, Polars and Rich lazily.
 """
 
 import atexit

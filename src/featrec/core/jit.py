@@ -13,6 +13,7 @@ from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.extending import _Intrinsic, is_jitted
 from numba.core.registry import CPUDispatcher
+from numba.core.runtime import rtsys
 
 # Sums may be reordered and fused, but infinities and NaNs keep their meaning.
 _MATH = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp", "nsz"}}
@@ -78,8 +79,10 @@ class _Cache(FunctionCache):  # type: ignore[misc]
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         self._choose_files(sig, target_context.codegen())
+        # Numba's own method first imports all that it can compile, which takes a third of a short command's time.
+        rtsys.initialize(target_context)
         try:
-            return super().load_overload(sig, target_context)
+            return self._load_overload(sig, target_context)
         except Exception:  # Unpickling a damaged file can raise nearly anything.
             return None
 

@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 lazy from scipy.sparse import coo_array, csr_array
 
+lazy from featrec.core.sparse_kernels import transposed
+
 Floats = NDArray[np.float32]
 Doubles = NDArray[np.float64]
 Ints = NDArray[np.int32]
@@ -146,8 +148,8 @@ class Csr(NamedTuple):
         return self.keep(self.indices < width)._replace(width=width)
 
     def transpose(self) -> Csr:
-        csc = self.scipy().tocsc()
-        return Csr(csc.indptr.astype(np.int64), ints(csc.indices), floats(csc.data), self.height)
+        indptr = offsets(self.column_counts())
+        return Csr(indptr, *transposed(self.indptr, ints(self.indices), floats(self.data), indptr.copy()), self.height)
 
     def span(self, start: int, stop: int) -> Csr:
         """Rows start to stop, as a view."""

@@ -98,7 +98,8 @@ def _read_parquet(spark: SparkSession, path: str) -> tuple[DataFrame, tuple[str,
     with _as_parquet(path):
         frame = spark.read.parquet(path)
         name, row = (frame.metadataColumn("_metadata")[field] for field in ("file_path", "row_index"))
-        files = sorted(found[0] for found in frame.select(name).distinct().collect())
+        # Only a scan spells the names as that column does.
+        files = sorted(found[0] for found in frame.select(name).distinct().collect()) if frame.inputFiles()[1:] else []
     if len(files) < 2:
         return frame.withColumn(POSITION, row), (path,)
     starts = spark.createDataFrame(pa.table({_FILE: files, _START: np.arange(len(files), dtype=np.int64) << _ROW_BITS}))

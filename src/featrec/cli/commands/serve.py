@@ -69,7 +69,7 @@ def prune(
 
     files = reading.files(events)
     gone, kept = upkeep.prune(model, store, [files[path] for path in events], older_than)
-    say(f"Pruned {count(gone, "event")} from the store; {kept:,} stay")
+    say(f"Pruned {count(gone, 'event')} from the store; {kept:,} stay")
 
 
 def move_store(

@@ -16,6 +16,9 @@ from featrec.data.io.table import Columns
 from featrec.errors import InputError
 lazy from featrec.data.io import database
 
+type Url = str | sa.URL
+"""An alias, since a dataclass would evaluate the annotation and so import SQLAlchemy."""
+
 _BATCH = 50_000
 _CONNECT_SECONDS = "10"
 
@@ -32,7 +35,7 @@ class Query:
     """
 
     sql: str
-    url: str | sa.URL = field(repr=False)
+    url: Url = field(repr=False)
     _: KW_ONLY
     parameters: Mapping[str, Any] | None = None
     columns: Columns | None = None
