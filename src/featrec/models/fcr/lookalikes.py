@@ -58,7 +58,7 @@ class Lookalikes(Term):
     def _learn(cls, data: RankingData, run: Run) -> Any:
         x, counts = data.x, data.by_item.counts
         known = x.keep(np.repeat(counts > 0, x.counts))
-        work = known.column_counts().astype(np.float64) @ x.column_counts() / np.count_nonzero(x.counts)
+        work = float(known.column_counts().astype(np.float64) @ x.column_counts() / np.count_nonzero(x.counts))
         nearest = int(np.clip(_LINKS / (np.count_nonzero(counts == 0) + 1), 5, 50))
         affordable = min(len(known.data) * nearest * _WORK_PER_LINK / work, _MOST_ENTRIES)
         order, chosen = np.argsort(-counts, kind="stable"), np.empty(len(counts), bool)
